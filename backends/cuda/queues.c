@@ -1,0 +1,149 @@
+/* The CUDA backend: streams, events and the commands on them. */
+#include "../grid.h"
+#include "cuda_backend.h"
+#include "entry.h"
+
+#include <stdlib.h>
+
+bw_status bw_cuda_queue_create(bw_context *context, bw_queue **out, bw_error *error) {
+    BW_TRY(bw_cuda_enter(context, error));
+    bw_queue *queue = malloc(sizeof *queue);
+    if (!queue)
+        return BW_FAIL(error, BW_NO_MEMORY, "out of host memory");
+    queue->context = context;
+    bw_status status =
+        CUDA(context, cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking));
+    if (status == BW_OK)
+        *out = queue;
+    else
+        free(queue);
+    return status;
+}
+
+bw_status bw_cuda_queue_destroy(bw_queue *queue, bw_error *error) {
+    bw_status status = CUDA(queue->context, cudaStreamDestroy(queue->stream));
+    free(queue);
+    return status;
+}
+
+bw_status bw_cuda_mark_create(bw_context *context, bw_mark **out, bw_error *error) {
+    BW_TRY(bw_cuda_enter(context, error));
+    bw_mark *mark = malloc(sizeof *mark);
+    if (!mark)
+        return BW_FAIL(error, BW_NO_MEMORY, "out of host memory");
+    mark->context = context;
+    bw_status status = CUDA(context, cudaEventCreate(&mark->event));
+    if (status == BW_OK)
+        *out = mark;
+    else
+        free(mark);
+    return status;
+}
+
+bw_status bw_cuda_mark_destroy(bw_mark *mark, bw_error *error) {
+    bw_status status = CUDA(mark->context, cudaEventDestroy(mark->event));
+    free(mark);
+    return status;
+}
+
+static bw_status stamp(bw_queue *queue, bw_mark *mark, bw_error *error) {
+    return mark ? CUDA(queue->context, cudaEventRecord(mark->event, queue->stream)) : BW_OK;
+}
+
+static bw_status begin(bw_queue *queue, const bw_command *command, bw_error *error) {
+    BW_TRY(bw_cuda_enter(queue->context, error));
+    return stamp(queue, command->stamps.start, error);
+}
+
+bw_status bw_cuda_copy(bw_queue *queue, const bw_command *command, bw_error *error) {
+    const bw_buffer *dst = command->dst, *src = command->src;
+    char *to = (dst->host ? dst->host : dst->device) + command->dst_offset;
+    const char *from = (src->host ? src->host : src->device) + command->src_offset;
+    enum cudaMemcpyKind kind = src->host   ? cudaMemcpyHostToDevice
+                               : dst->host ? cudaMemcpyDeviceToHost
+                                           : cudaMemcpyDeviceToDevice;
+    BW_TRY(begin(queue, command, error));
+    BW_TRY(CUDA(queue->context, cudaMemcpyAsync(to, from, command->bytes, kind, queue->stream)));
+    return stamp(queue, command->stamps.end, error);
+}
+
+/* Asking for the attributes loads each kernel, so no launch loads one while it is timed. */
+bw_status bw_cuda_load_kernels(bw_context *context, bw_error *error) {
+    BW_TRY(bw_cuda_enter(context, error));
+    for (int i = 0; i < BW_CUDA_KERNELS; i++) {
+        struct cudaFuncAttributes attributes;
+        cudaError_t code = cudaFuncGetAttributes(&attributes, bw_cuda_kernels[i]);
+        if (code == cudaErrorNoKernelImageForDevice || code == cudaErrorInvalidDeviceFunction ||
+            code == cudaErrorUnsupportedPtxVersion || code == cudaErrorInvalidPtx ||
+            code == cudaErrorJitCompilerNotFound || code == cudaErrorJitCompilationDisabled)
+            return BW_FAIL(
+                error, BW_UNSUPPORTED,
+                "the kernels cannot be loaded on this card (%s); rebuild with a toolkit and CUDA_ARCH that cover it",
+                cudaGetErrorString(code));
+        BW_TRY(bw_cuda_status(context, code, "cudaFuncGetAttributes", error));
+    }
+    return BW_OK;
+}
+
+bw_status bw_cuda_launch(bw_queue *queue, bw_kernel kernel, const bw_command *command,
+                         const uint64_t parameters[3], bw_error *error) {
+    if (kernel >= BW_CUDA_KERNELS)
+        return BW_FAIL(error, BW_UNSUPPORTED, "this module has no kernel %d", (int)kernel);
+    bw_command c = *command;
+    uint64_t p[3] = {parameters[0], parameters[1], parameters[2]};
+    char *dst = c.dst->device, *src = c.src->device;
+    void *arguments[] = {&dst, &c.dst_offset, &src, &c.src_offset, &c.bytes, &p[0], &p[1], &p[2]};
+    unsigned units = (unsigned)queue->context->compute_units;
+    dim3 grid = {units, 1, 1}, block = {1, 1, 1};
+    if (kernel != BW_KERNEL_CHASE) {
+        grid.x = (unsigned)bw_grid_groups(kernel, c.bytes, units, !c.dst->host && !c.src->host);
+        block.x = BW_GROUP_THREADS;
+    }
+    BW_TRY(begin(queue, command, error));
+    BW_TRY(CUDA(queue->context, cudaLaunchKernel(bw_cuda_kernels[kernel], grid, block, arguments, 0,
+                                                 queue->stream)));
+    return stamp(queue, command->stamps.end, error);
+}
+
+bw_status bw_cuda_migrate(bw_queue *queue, const bw_command *command, int to_device,
+                          bw_error *error) {
+    bw_context *context = queue->context;
+    const char *pages = command->src->device + command->src_offset;
+    BW_TRY(begin(queue, command, error));
+#if CUDART_VERSION >= 13000
+    struct cudaMemLocation where = {
+        .type = to_device ? cudaMemLocationTypeDevice : cudaMemLocationTypeHost,
+        .id = to_device ? context->device : 0,
+    };
+    BW_TRY(CUDA(context, cudaMemPrefetchAsync(pages, command->bytes, where, 0, queue->stream)));
+#else
+    int where = to_device ? context->device : cudaCpuDeviceId;
+    BW_TRY(CUDA(context, cudaMemPrefetchAsync(pages, command->bytes, where, queue->stream)));
+#endif
+    return stamp(queue, command->stamps.end, error);
+}
+
+/* CUDA submits each command as it is queued. */
+bw_status bw_cuda_flush(bw_queue *queue, bw_error *error) {
+    (void)queue, (void)error;
+    return BW_OK;
+}
+
+bw_status bw_cuda_wait(bw_queue *queue, bw_error *error) {
+    BW_TRY(bw_cuda_enter(queue->context, error));
+    return CUDA(queue->context, cudaStreamSynchronize(queue->stream));
+}
+
+bw_status bw_cuda_await(bw_queue *queue, bw_mark *mark, bw_error *error) {
+    BW_TRY(bw_cuda_enter(queue->context, error));
+    return CUDA(queue->context, cudaStreamWaitEvent(queue->stream, mark->event, 0));
+}
+
+bw_status bw_cuda_elapsed(bw_mark *from, bw_mark *to, double *seconds, bw_error *error) {
+    float milliseconds = 0;
+    BW_TRY(CUDA(from->context, cudaEventSynchronize(from->event)));
+    BW_TRY(CUDA(from->context, cudaEventSynchronize(to->event)));
+    BW_TRY(CUDA(from->context, cudaEventElapsedTime(&milliseconds, from->event, to->event)));
+    *seconds = (double)milliseconds * 1e-3;
+    return BW_OK;
+}
