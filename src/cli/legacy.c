@@ -1,0 +1,157 @@
+#include "cli/legacy.h"
+
+#include "cli/option_table.h"
+
+#include <string.h>
+
+static const bw_legacy_tool tools[] = {
+    {.name = "bandwidthTest",
+     .backend = "cuda",
+     .memory = "pinned",
+     .quick_bytes = 32000000,
+     .shmoo = {{1000, 20000, 1000},
+               {22000, 50000, 2000},
+               {60000, 100000, 10000},
+               {200000, 1000000, 100000},
+               {2000000, 16000000, 1000000},
+               {18000000, 32000000, 2000000},
+               {36000000, 68000000, 4000000}},
+     .unit = "GB/s",
+     .unit_bytes = 1e9,
+     .bytes_word = "bytes",
+     .passed = "Result = PASS",
+     .failed = "Result = FAIL"},
+    {.name = "oclBandwidthTest",
+     .backend = "opencl",
+     .memory = "pageable",
+     .has_access = true,
+     .quick_bytes = 33554432,
+     .shmoo = {{1024, 20480, 1024},
+               {22528, 51200, 2048},
+               {61440, 102400, 10240},
+               {204800, 1126400, 102400},
+               {2174976, 16855040, 1048576},
+               {18952192, 33632256, 2097152},
+               {37826560, 67186688, 4194304}},
+     .unit = "MB/s",
+     .unit_bytes = 1048576,
+     .bytes_word = "Bytes",
+     .passed = "PASSED",
+     .failed = "FAILED"},
+};
+
+const bw_legacy_tool *bw_find_legacy_tool(const char *name) {
+    for (size_t i = 0; i < BW_COUNT(tools); i++)
+        if (strcasecmp(tools[i].name, name) == 0)
+            return &tools[i];
+    return NULL;
+}
+
+static const bw_legacy_tool *requested_tool(const bw_texts *arguments) {
+    const bw_legacy_tool *tool = NULL;
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *word = arguments->items[i], *name = word + strspn(word, "-");
+        if (i == 0)
+            tool = bw_find_legacy_tool(basename(word));
+        else if (name != word && strncasecmp(name, "compat=", 7) == 0)
+            tool = bw_find_legacy_tool(name + 7);
+        else if (name != word && strcasecmp(name, "compat") == 0 && i + 1 < arguments->count)
+            tool = bw_find_legacy_tool(arguments->items[i + 1]);
+    }
+    return tool;
+}
+
+/* The choices that the older tools make once for a run, and that take their own defaults. */
+typedef struct {
+    const char *backend, *device, *memory, *access;
+    bool direction, write_combined;
+} legacy_choices;
+
+static bool among(bw_arena *arena, const char *names, const char *name) {
+    bw_texts list = bw_split(arena, names, ',');
+    BW_EACH (item, list)
+        if (strcasecmp(*item, name) == 0)
+            return true;
+    return false;
+}
+
+/* Returns false for a word that bwtest's own parser should see. */
+static bool absorb(bw_arena *arena, const char *name, const char *value, legacy_choices *choices,
+                   bw_options *options) {
+    bool has_access = options->compat->has_access;
+    choices->direction |= among(arena, "htod,dtoh,dtod", name);
+    if (value && among(arena, "backend", name))
+        choices->backend = value;
+    else if (value && among(arena, "device", name))
+        choices->device = value;
+    else if (value && among(arena, "memory", name))
+        choices->memory = value;
+    else if (value && among(arena, "access", name))
+        choices->access = value;
+    else if (!has_access && among(arena, "wc", name))
+        choices->write_combined = true;
+    else if (!has_access && among(arena, "cputiming", name))
+        options->host_clock = true;
+    else
+        return has_access && among(arena, "noprompt,prompt,qatest", name);
+    return true;
+}
+
+static const char *spell_out(bw_arena *arena, const legacy_choices *choices, bw_texts *arguments,
+                             bw_options *options) {
+    const char *accesses = options->compat->has_access ? "direct,mapped" : "direct";
+    if (!among(arena, "pinned,pageable", choices->memory))
+        return bw_format(arena, "--memory: bad value '%s'; expected pinned or pageable",
+                         choices->memory);
+    if (!among(arena, accesses, choices->access))
+        return bw_format(arena, "--access: bad value '%s'; expected %s", choices->access, accesses);
+    if (strchr(choices->backend, ',') || among(arena, "all", choices->backend))
+        return "--backend takes one backend with --compat";
+    bool combined = choices->write_combined && among(arena, "pinned", choices->memory);
+    bool index = choices->device[strspn(choices->device, "-0123456789")] == '\0';
+    options->method = among(arena, "mapped", choices->access) ? "map" : "copy";
+    BW_PUSH(arena, *arguments, bw_format(arena, "--backend=%s", choices->backend));
+    BW_PUSH(arena, *arguments,
+            bw_format(arena, "--device=%s%s%s", index ? choices->backend : "", index ? ":" : "",
+                      choices->device));
+    BW_PUSH(arena, *arguments,
+            bw_format(arena, "--memory=%s", combined ? "write-combined" : choices->memory));
+    BW_PUSH(arena, *arguments, bw_format(arena, "--access=%s", choices->access));
+    if (!choices->direction)
+        BW_PUSH(arena, *arguments, "--direction=h2d,d2h,d2d");
+    return NULL;
+}
+
+const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_options *options) {
+    const bw_legacy_tool *tool = options->compat = requested_tool(arguments);
+    if (!tool)
+        return NULL;
+    legacy_choices choices = {tool->backend, "0", tool->memory, "direct", false, false};
+    bw_texts own = {0};
+    BW_PUSH(arena, own, arguments->items[0]);
+    for (size_t i = 1; i < arguments->count; i++) {
+        const char *word = arguments->items[i] + strspn(arguments->items[i], "-");
+        const char *name = bw_format(arena, "%.*s", (int)strcspn(word, "="), word);
+        const char *value = word[strlen(name)] ? word + strlen(name) + 1 : NULL;
+        const bw_option *option = bw_find_option(name);
+        if (!value && option && option->value && i + 1 < arguments->count)
+            value = arguments->items[++i];
+        if (among(arena, "test,direction,format,json", name))
+            return bw_format(arena, "--%s does not apply to %s", name, tool->name);
+        if (!absorb(arena, name, value, &choices, options))
+            BW_PUSH(arena, own,
+                    bw_format(arena, "--%s%s%s", name, value ? "=" : "", bw_or(value, "")));
+    }
+    *arguments = own;
+    return spell_out(arena, &choices, arguments, options);
+}
+
+void bw_legacy_sizes(bw_arena *arena, bw_options *options) {
+    const bw_legacy_tool *tool = options->compat;
+    for (size_t i = 0; bw_is(options->mode, "shmoo") && i < BW_COUNT(tool->shmoo); i++)
+        for (uint64_t bytes = tool->shmoo[i][0]; bytes <= tool->shmoo[i][1];
+             bytes += tool->shmoo[i][2])
+            BW_PUSH(arena, options->sizes, bytes);
+    if (options->sizes.count == 0)
+        BW_PUSH(arena, options->sizes, tool->quick_bytes);
+}

@@ -1,0 +1,207 @@
+#include "cli/option_table.h"
+
+#include "cli/legacy.h"
+#include "cli/units.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define SETTER(name)                                                                               \
+    static const char *name(__attribute__((unused)) bw_arena *arena,                               \
+                            __attribute__((unused)) const bw_option *option,                       \
+                            __attribute__((unused)) const char *value, bw_options *options)
+#define MEMBER(type) ((type *)(void *)((char *)options + option->offset))
+
+/* Finds `value` among the choices. */
+static const char *choose(bw_arena *arena, const bw_option *option, const char *value,
+                          const char **choice) {
+    bw_texts choices = bw_split(arena, option->choices, ',');
+    BW_EACH (name, choices) {
+        *choice = *name;
+        if (strcasecmp(*name, value) == 0)
+            return NULL;
+    }
+    const char *all = bw_join(arena, &choices, ", "), *nearest = bw_nearest(&choices, value);
+    return nearest ? bw_format(arena, "one of %s; did you mean %s?", all, nearest)
+                   : bw_format(arena, "one of %s", all);
+}
+
+SETTER(set_flag) {
+    *MEMBER(bool) = true;
+    return NULL;
+}
+
+SETTER(set_text) {
+    *MEMBER(const char *) = value;
+    return NULL;
+}
+
+SETTER(add_text) {
+    bw_add_once(arena, MEMBER(bw_texts), value);
+    return NULL;
+}
+
+SETTER(add_name) {
+    char *name = bw_format(arena, "%s", value);
+    for (char *c = name; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return add_text(arena, option, name, options);
+}
+
+SETTER(set_choice) {
+    return choose(arena, option, value, MEMBER(const char *));
+}
+
+SETTER(add_choice) {
+    const char *choice = NULL, *problem = choose(arena, option, value, &choice);
+    if (problem)
+        return problem;
+    bw_texts names = bw_split(arena, bw_is(choice, "all") ? option->choices : choice, ',');
+    BW_EACH (name, names)
+        if (!bw_is(*name, "all"))
+            bw_add_once(arena, MEMBER(bw_texts), *name);
+    return NULL;
+}
+
+SETTER(set_count) {
+    if (bw_parse_count(value, 1, option->most, MEMBER(int64_t)))
+        return NULL;
+    return bw_format(arena, "a whole number from 1 to %" PRId64, option->most);
+}
+
+SETTER(set_size) {
+    return bw_parse_size(value, MEMBER(uint64_t));
+}
+
+SETTER(add_size) {
+    uint64_t bytes = 0;
+    const char *problem = bw_parse_size(value, &bytes);
+    BW_EACH (known, options->sizes)
+        if (*known == bytes)
+            return problem;
+    if (options->sizes.count == BW_MAX_SIZES)
+        return "at most 10,000 sizes";
+    BW_PUSH(arena, options->sizes, bytes);
+    return problem;
+}
+
+SETTER(set_numa) {
+    options->numa = strcasecmp(value, "off") == 0 ? BW_NUMA_OFF : BW_NUMA_AUTO;
+    bool word = options->numa == BW_NUMA_OFF || strcasecmp(value, "auto") == 0;
+    return word || bw_parse_count(value, 0, 1023, &options->numa) ? NULL
+                                                                  : "auto, off or a node's number";
+}
+
+SETTER(set_timeout) {
+    return bw_parse_seconds(value, &options->timeout_seconds);
+}
+
+SETTER(set_link) {
+    return bw_parse_link(value, &options->link);
+}
+
+SETTER(set_address) {
+    return bw_parse_address(value, &options->link_of) ? NULL : "a PCI address such as 0000:01:00.0";
+}
+
+SETTER(set_judge) {
+    return bw_parse_rate(value, &options->judge_gb_per_s);
+}
+
+SETTER(set_tolerance) {
+    return bw_parse_percent(value, &options->tolerance_percent);
+}
+
+SETTER(set_min) {
+    options->min_gb_per_s = options->min_percent = NAN;
+    if (strchr(value, '%'))
+        return bw_parse_percent(value, &options->min_percent);
+    const char *problem = bw_parse_rate(value, &options->min_gb_per_s);
+    return problem ? bw_format(arena, "%s, or a share of the link such as 80%%", problem) : NULL;
+}
+
+SETTER(set_compat) {
+    const char *name = NULL, *problem = choose(arena, option, value, &name);
+    options->compat = problem ? NULL : bw_find_legacy_tool(name);
+    return problem;
+}
+
+#define AT(member) .offset = offsetof(bw_options, member)
+#define MEMORIES "pageable,pinned,mapped,managed,registered,write-combined"
+#define TESTS "bandwidth,latency,overlap,host,concurrent,peer"
+
+/* clang-format off */
+static const bw_option table[] = {
+    {"backend", "LIST", add_name, AT(backends), .list = true, .heading = "What to measure",
+     .help = "backends from --list (default: all that work)"},
+    {"device", "LIST", add_name, AT(devices), .list = true,
+     .help = "card numbers or ids from --list, PCI addresses, UUIDs, or all (default: every GPU)"},
+    {"test", "LIST", add_choice, AT(tests), TESTS ",all", .list = true,
+     .help = "tests to run (default: bandwidth)"},
+    {"memory", "LIST", add_choice, AT(memories), MEMORIES ",all", .list = true,
+     .help = "where the host's bytes live (default: the first four)"},
+    {"access", "LIST", add_choice, AT(accesses), "direct,mapped,staged,all", .list = true,
+     .help = "how they move (default: each memory's usual way)"},
+    {"direction", "LIST", add_choice, AT(directions), "h2d,d2h,bidir,d2d,all", .list = true,
+     .help = "which way (default: h2d,d2h)"},
+    {"htod", NULL, add_choice, AT(directions), "h2d", .help = "add h2d"},
+    {"dtoh", NULL, add_choice, AT(directions), "d2h", .help = "add d2h"},
+    {"dtod", NULL, add_choice, AT(directions), "d2d", .help = "add d2d"},
+    {"size", "LIST", add_size, .list = true,
+     .help = "bytes per transfer: 4096, 64K, 1.5G, 32MB (default: 256MiB)"},
+    {"mode", "MODE", set_choice, AT(mode), "quick,range,shmoo",
+     .help = "one size, a range, or 4 KiB to 256 MiB with advice"},
+    {"start", "SIZE", set_size, AT(start), .help = "the first size of a range"},
+    {"end", "SIZE", set_size, AT(end), .help = "the last size of a range"},
+    {"increment", "SIZE", set_size, AT(increment), .help = "the step of a range"},
+    {"exclude", "LIST", add_choice, AT(excluded),
+     MEMORIES ",copy,kernel,map,prefetch,fault,svm,staged," TESTS, .list = true,
+     .help = "never run these; adds to BWTEST_EXCLUDE"},
+
+    {"samples", "N", set_count, AT(samples), .most = 100000, .heading = "How to measure",
+     .help = "a fixed count (default: until the median is steady)"},
+    {"threads", "N", set_count, AT(threads), .most = 256, .help = "workers of the staged method"},
+    {"streams", "N", set_count, AT(streams), .most = 64,
+     .help = "streams and chunks of the overlap test (default: 8)"},
+    {"numa", "NODE", set_numa, .choices = "auto,off",
+     .help = "bind to the card's node, to none, or to a number"},
+    {"timeout", "SECONDS", set_timeout, .help = "give up on a row that takes longer"},
+    {"link", "LINK", set_link, .help = "override the limit: gen4x16, 450GB/s or none"},
+    {"sysfs", "DIR", set_text, AT(sysfs), .help = "read the topology from DIR, not /sys"},
+
+    {"format", "FORMAT", set_choice, AT(format), "table,json,csv,html,prometheus",
+     .heading = "Output and checks", .help = "(default: table, or by --output's extension)"},
+    {"json", NULL, set_choice, AT(format), "json", .help = "short for --format=json"},
+    {"csv", NULL, set_choice, AT(format), "csv", .help = "short for --format=csv"},
+    {"output", "FILE", add_text, AT(outputs),
+     .help = "also write FILE; repeatable; %h is the host, %r the rank"},
+    {"trace", "FILE", set_text, AT(trace), .help = "write overlap timelines for Perfetto"},
+    {"min", "RATE", set_min,
+     .help = "exit 4 if a pinned one-way copy is below 20GB/s, say, or 80% of the link"},
+    {"baseline", "FILE", set_text, AT(baseline), .help = "compare with a saved run; exit 4 on a drop"},
+    {"tolerance", "PERCENT", set_tolerance, .help = "the drop that still passes (default: 5%)"},
+
+    {"list", NULL, set_flag, AT(list), .heading = "Other jobs",
+     .help = "show cards, backends, links and capabilities"},
+    {"link-of", "ADDRESS", set_address, .help = "show the path and limit of a PCI device"},
+    {"judge", "RATE", set_judge, .help = "hold another tool's figure against --link or --link-of"},
+    {"self-check", NULL, set_flag, AT(self_check),
+     .help = "make the classic mistakes, and show what catches them"},
+    {"report", NULL, set_flag, AT(report), .help = "read saved JSON files instead of measuring"},
+    {"compat", "TOOL", set_compat, .choices = "bandwidthTest,oclBandwidthTest",
+     .help = "take an older tool's options and print its output"},
+    {"complete", "WORD", set_text, AT(complete), .help = "print completions for a shell"},
+    {"help", NULL, set_flag, AT(help), .help = "show this text"},
+    {"version", NULL, set_flag, AT(version), .help = "show the version"},
+};
+/* clang-format on */
+
+const bw_option_list bw_option_table = {table, BW_COUNT(table)};
+
+const bw_option *bw_find_option(const char *name) {
+    BW_EACH (option, bw_option_table)
+        if (strcasecmp(option->name, name) == 0)
+            return option;
+    return NULL;
+}

@@ -1,0 +1,156 @@
+#include "cli/legacy.h"
+#include "cli/option_table.h"
+#include "util/system.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* `label` is how the user spelt the option. */
+static const char *apply(bw_arena *arena, const bw_option *option, const char *label,
+                         const char *value, bw_options *options) {
+    bw_texts pieces = {0};
+    if (option->list)
+        pieces = bw_split(arena, value, ',');
+    else
+        BW_PUSH(arena, pieces, value);
+    BW_EACH (piece, pieces) {
+        if (option->value && !**piece)
+            return bw_format(arena, "%s has an empty value; expected %s", label,
+                             bw_or(option->choices, option->value));
+        const char *expected = option->set(arena, option, *piece, options);
+        if (expected)
+            return bw_format(arena, "%s: bad value '%s'; expected %s", label, *piece, expected);
+    }
+    return NULL;
+}
+
+static const char *unknown_option(bw_arena *arena, const char *word, const char *name) {
+    bw_texts names = {0};
+    BW_EACH (option, bw_option_table)
+        BW_PUSH(arena, names, option->name);
+    const char *nearest = bw_nearest(&names, name);
+    return nearest ? bw_format(arena, "unknown option '%s'; did you mean --%s?", word, nearest)
+                   : bw_format(arena, "unknown option '%s'; --help lists the options", word);
+}
+
+/* Reads the option at *at, and its value, which may be the next argument. */
+static const char *take_option(bw_arena *arena, const bw_texts *arguments, size_t *at,
+                               bw_options *options) {
+    const char *word = arguments->items[*at], *start = word + (word[1] == '-' ? 2 : 1);
+    const char *equals = strchr(start, '='), *value = equals ? equals + 1 : NULL;
+    const char *name = bw_format(arena, "%.*s", (int)strcspn(start, "="), start);
+    const bw_option *option = bw_find_option(bw_is(word, "-h") ? "help" : name);
+    if (!option)
+        return unknown_option(arena, word, name);
+    const char *label = bw_format(arena, "--%s", option->name);
+    if (value && bw_is(option->name, "report") && *value)
+        BW_PUSH(arena, options->files, value);
+    else if (value && !option->value)
+        return bw_format(arena, "%s takes no value", label);
+    if (!option->value)
+        return apply(arena, option, label, option->choices, options);
+    if (!value && *at + 1 < arguments->count && arguments->items[*at + 1][0] != '-')
+        value = arguments->items[++*at];
+    if (!value)
+        return bw_format(arena, "%s needs a value: %s=%s", label, label,
+                         bw_or(option->choices, option->value));
+    return apply(arena, option, label, value, options);
+}
+
+static const char *expand_range(bw_arena *arena, bw_options *options) {
+    if (!options->start || !options->end || !options->increment)
+        return "--mode=range needs --start, --end and --increment";
+    if (options->start > options->end)
+        return "--start is larger than --end";
+    uint64_t count = (options->end - options->start) / options->increment + 1;
+    if (count > BW_MAX_SIZES)
+        return bw_format(arena,
+                         "the range holds %" PRIu64
+                         " sizes, and at most 10,000 are accepted; raise --increment",
+                         count);
+    for (uint64_t i = 0; i < count; i++)
+        BW_PUSH(arena, options->sizes, options->start + i * options->increment);
+    return NULL;
+}
+
+static const char *expand_sizes(bw_arena *arena, bw_options *options) {
+    bool bounds = options->start || options->end || options->increment;
+    options->mode = bw_or(options->mode, bounds ? "range" : "quick");
+    if (bounds && !bw_is(options->mode, "range"))
+        return "--start, --end and --increment need --mode=range";
+    if (options->sizes.count && !bw_is(options->mode, "quick"))
+        return bw_format(arena, "--size cannot be combined with --mode=%s", options->mode);
+    if (bw_is(options->mode, "range"))
+        return expand_range(arena, options);
+    if (options->compat) {
+        bw_legacy_sizes(arena, options);
+    } else if (bw_is(options->mode, "shmoo")) {
+        for (uint64_t bytes = 4 * BW_KIB; bytes < 256 * BW_MIB; bytes *= 2) {
+            BW_PUSH(arena, options->sizes, bytes);
+            BW_PUSH(arena, options->sizes, bytes + bytes / 2);
+        }
+        BW_PUSH(arena, options->sizes, 256 * BW_MIB);
+    }
+    return NULL;
+}
+
+static const char *check_combination(bw_arena *arena, const bw_options *options) {
+    bool judge = bw_known(options->judge_gb_per_s), link_job = judge || options->link_of.text[0];
+    bool checks = options->baseline || bw_known(fmax(options->min_gb_per_s, options->min_percent));
+    if (options->files.count && !options->report)
+        return bw_format(arena, "unexpected argument '%s'; saved results are read with --report",
+                         options->files.items[0]);
+    if (options->report && !options->files.count)
+        return "--report needs at least one file";
+    if (options->list + options->report + options->self_check + link_job + !!options->compat > 1)
+        return "choose one of --list, --report, --self-check, --compat and --link-of or --judge";
+    if (judge && !options->link.source && !options->link_of.text[0])
+        return "--judge needs --link or --link-of";
+    if (options->self_check && options->tests.count)
+        return "--self-check cannot be combined with --test";
+    if (options->report && options->link.source)
+        return "--link cannot be combined with --report: saved verdicts stand; try --judge";
+    if (bw_known(options->tolerance_percent) && !options->baseline && !options->report)
+        return "--tolerance needs --baseline or --report";
+    if (options->trace && !options->report && !bw_contains(&options->tests, "overlap"))
+        return "--trace needs --test=overlap";
+    if (!options->list && !link_job)
+        return NULL;
+    if (checks || options->outputs.count)
+        return "--list, --link-of and --judge take no --output, --min or --baseline";
+    if (options->format && !bw_is(options->format, "table") && !bw_is(options->format, "json"))
+        return "--list, --link-of and --judge print a table or JSON only";
+    return NULL;
+}
+
+const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char *exclude,
+                             bw_options *options) {
+    *options = (bw_options){.numa = BW_NUMA_AUTO,
+                            .sysfs = "/sys",
+                            .link = bw_blank_link("unknown"),
+                            .judge_gb_per_s = NAN,
+                            .tolerance_percent = NAN,
+                            .min_gb_per_s = NAN,
+                            .min_percent = NAN};
+    bw_texts arguments = *given;
+    const char *problem = bw_translate_legacy(arena, &arguments, options);
+    bool only_files = false;
+    for (size_t at = 1; !problem && at < arguments.count; at++) {
+        const char *word = arguments.items[at];
+        if (only_files || word[0] != '-' || !word[1])
+            BW_PUSH(arena, options->files, word);
+        else if (bw_is(word, "--"))
+            only_files = true;
+        else
+            problem = take_option(arena, &arguments, &at, options);
+    }
+    if (problem || options->help || options->version || options->complete)
+        return problem;
+    if (exclude && *exclude)
+        problem = apply(arena, bw_find_option("exclude"), "BWTEST_EXCLUDE", exclude, options);
+    if (!problem)
+        problem = check_combination(arena, options);
+    if (!bw_known(options->tolerance_percent))
+        options->tolerance_percent = 5;
+    return problem ? problem : expand_sizes(arena, options);
+}

@@ -1,0 +1,20 @@
+/* Numbers as people type them. Each parser returns NULL, or what would have been accepted. */
+#ifndef BW_UNITS_H
+#define BW_UNITS_H
+
+#include "report/record.h"
+
+#define BW_MAX_BYTES (UINT64_C(1) << 50)
+
+/* A whole number of bytes, from 1 to BW_MAX_BYTES. */
+const char *bw_parse_size(const char *text, uint64_t *bytes);
+const char *bw_parse_rate(const char *text, double *gb_per_s);
+/* From 0 to 100; the sign is optional. */
+const char *bw_parse_percent(const char *text, double *percent);
+const char *bw_parse_seconds(const char *text, double *seconds);
+/* gen4x16, a rate, or none. */
+const char *bw_parse_link(const char *text, bw_link *link);
+/* Plain digits, within the bounds. */
+bool bw_parse_count(const char *text, int64_t least, int64_t most, int64_t *count);
+
+#endif

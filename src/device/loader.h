@@ -1,0 +1,32 @@
+/* Finds and loads backend modules. */
+#ifndef BW_LOADER_H
+#define BW_LOADER_H
+
+#include "backend.h"
+#include "util/text.h"
+
+typedef struct {
+    const char *name;
+    const char *path; /* NULL for a backend that ships with bwtest and is not installed */
+    bool tried;
+    bw_status status;    /* of starting it */
+    const char *message; /* why it is unusable, or its advice */
+    bw_backend api;      /* members that the module lacks are NULL */
+    bw_runtime *runtime;
+    int device_count;
+} bw_module;
+
+typedef BW_LIST(bw_module) bw_modules;
+
+/* One entry for each name, from the first folder that has it, sorted by name. Loads nothing. */
+bw_modules bw_find_modules(bw_arena *arena);
+/* Loads and starts it, once. The outcome is in its status and message. */
+void bw_start_module(bw_arena *arena, bw_module *module);
+/* The library stays loaded, since drivers keep threads and exit handlers. */
+void bw_stop_module(bw_module *module);
+
+static inline bool bw_module_has(const bw_module *module, bw_feature feature) {
+    return (module->api.features & BW_BIT(feature)) != 0;
+}
+
+#endif

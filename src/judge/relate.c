@@ -1,0 +1,99 @@
+/* What a row means beside the earlier rows of its run. */
+#include "judge/timeline.h"
+#include "judge/verdict.h"
+
+#include <inttypes.h>
+
+/* The latest usable row of the same test that matches `like`; any size if its bytes are -1. */
+static const bw_result *find(const bw_run *run, const bw_result *like) {
+    for (size_t i = run->results.count; i-- > 0;) {
+        const bw_result *row = &run->results.items[i];
+        if (bw_usable(row) && bw_is(row->test, like->test) && bw_is(row->device, like->device) &&
+            bw_is(row->memory, like->memory) && bw_is(row->method, like->method) &&
+            bw_is(row->direction, like->direction) && bw_is(row->variant, like->variant) &&
+            (like->bytes < 0 || row->bytes == like->bytes))
+            return row;
+    }
+    return NULL;
+}
+
+static const char *why_no_overlap(const bw_run *run, const bw_result *row) {
+    const bw_device_record *device = bw_find_device(run, row->device);
+    bw_result other = *row;
+    other.variant = bw_is(row->variant, "by-stream") ? "by-stage" : "by-stream";
+    const bw_result *reordered = find(run, &other);
+    if (device && bw_is(device->type, "cpu"))
+        return "This device is a CPU, whose copies and kernels use the same cores.";
+    if (bw_is(row->memory, "pageable"))
+        return "The cause is pageable memory, whose copies hold up the calling thread; pin it.";
+    if (device && device->copy_engines == 1)
+        return "The card has one copy engine, so a waiting download holds up the next upload; issue the work stage by stage.";
+    if (reordered && !bw_find_finding(reordered, "no-overlap"))
+        return "The cause is the issue order, since the other order overlaps; use that one.";
+    return "The likely cause is the issue order or a driver that runs one queue at a time; compare the other order, and try larger chunks.";
+}
+
+static void relate_overlap(bw_arena *arena, const bw_run *run, bw_result *row) {
+    bw_result like = *row;
+    like.variant = "one-stream";
+    like.method = "copy";
+    like.memory = bw_is(row->memory, "mapped") ? "pinned" : row->memory;
+    const bw_result *serial = bw_is(row->variant, like.variant) ? row : find(run, &like);
+    if (serial)
+        row->speedup = serial->seconds / row->seconds;
+    if (row->streams <= 1)
+        return;
+    if (serial)
+        row->ideal_speedup = bw_ideal_speedup(serial);
+    if (row->overlap_percent < 10 || row->speedup < 1.1)
+        bw_add_finding(arena, row, "no-overlap", "Using %" PRId64 " streams gained little. %s",
+                       row->streams, why_no_overlap(run, row));
+}
+
+static void relate_host(bw_arena *arena, const bw_run *run, bw_result *row) {
+    bw_result like = *row;
+    like.memory = "pageable";
+    like.bytes = -1;
+    const bw_result *plain = bw_is(row->memory, like.memory) ? row : find(run, &like);
+    if (!plain)
+        return;
+    row->speedup = row->gb_per_s / plain->gb_per_s;
+    if (bw_is(row->method, "cpu-read") && row->speedup < 0.2)
+        bw_add_finding(
+            arena, row, "uncached",
+            "The CPU reads %s memory %.0f times slower than ordinary memory, so it is uncached. Only write to it, in order; to read, use %s memory instead.",
+            row->memory, 1 / row->speedup,
+            bw_is(row->memory, "write-combined") ? "plain pinned" : "managed or pageable");
+    if (!bw_is(row->method, "copy") || plain->bytes != row->bytes || row->speedup < 1.05)
+        return;
+    like.bytes = row->bytes;
+    like.method = "allocate";
+    like.direction = NULL;
+    const bw_result *plain_cost = find(run, &like);
+    like.memory = row->memory;
+    const bw_result *cost = find(run, &like);
+    if (cost && plain_cost)
+        row->break_even_transfers =
+            fmax(1, ceil((cost->seconds - plain_cost->seconds) / (plain->seconds - row->seconds)));
+}
+
+static void relate_concurrent(const bw_run *run, bw_result *row) {
+    BW_EACH (part, row->parts) {
+        bw_result like = *part;
+        like.variant = "alone";
+        const bw_result *alone = part->path ? NULL : find(run, &like);
+        if (alone)
+            part->alone_gb_per_s = alone->gb_per_s;
+    }
+}
+
+void bw_relate(bw_arena *arena, const bw_run *run, bw_result *row) {
+    if (!bw_usable(row))
+        return;
+    if (bw_is(row->test, "overlap"))
+        relate_overlap(arena, run, row);
+    else if (bw_is(row->test, "host"))
+        relate_host(arena, run, row);
+    else if (bw_is(row->test, "concurrent"))
+        relate_concurrent(run, row);
+}

@@ -1,0 +1,45 @@
+/* From the evidence of a row to its figure, verdict and findings. Pure functions. */
+#ifndef BW_VERDICT_H
+#define BW_VERDICT_H
+
+#include "report/record.h"
+
+typedef struct {
+    bw_reals host_seconds;   /* one for each sample */
+    bw_reals device_seconds; /* as many, or none where the host's clock is the right one */
+    double launch_seconds;   /* what the smallest command takes, with its wait */
+    uint64_t bytes;          /* credited to each sample */
+    uint64_t transfers;      /* in each sample */
+
+    int64_t first_bad_offset; /* -1: every byte arrived */
+    bool not_on_link;
+    double link_bytes_ratio;
+
+    double limit_gb_per_s; /* NaN where none is known or applies */
+    const char *limit_name;
+    const bw_link *link; /* the card's, if the bytes cross it; else NULL */
+    uint64_t link_errors;
+    int other_processes;
+    int card_numa_node;
+} bw_evidence;
+
+/* Evidence with no samples, no limit and nothing amiss. */
+bw_evidence bw_no_evidence(void);
+
+/* Fills in the row's figures, verdict and findings. Its parts must be judged first. */
+void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
+/* Leaves the row without a number. `verdict` is "skipped" or "error". */
+void bw_withhold(bw_arena *arena, bw_result *row, const char *verdict, const char *reason);
+/* Judges a figure whose data cannot be checked: invalid, plausible or unchecked. */
+const char *bw_judge_figure(double gb_per_s, const bw_link *link);
+
+__attribute__((format(printf, 4, 5))) void bw_add_finding(bw_arena *arena, bw_result *row,
+                                                          const char *id, const char *format, ...);
+/* Adds the findings that say why a figure may be low. They leave the verdict alone. */
+void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
+/* NULL unless the link runs below what the card can do. */
+const char *bw_link_shortfall(bw_arena *arena, const bw_link *link);
+/* Adds what follows from the run's earlier rows: speed-ups, break-even points and their findings. */
+void bw_relate(bw_arena *arena, const bw_run *run, bw_result *row);
+
+#endif

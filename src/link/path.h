@@ -1,0 +1,36 @@
+/* The PCI functions between a root port and a card, and the limit that they set. */
+#ifndef BW_PATH_H
+#define BW_PATH_H
+
+#include "link/pcie.h"
+#include "report/record.h"
+
+#define BW_MAX_HOPS 32
+
+typedef struct {
+    bw_address address;
+    unsigned vendor, device, class_code;
+    bw_pcie now, max;
+    bool removable;
+    const char *left_out;
+} bw_function;
+
+typedef struct {
+    const char *source;
+    int count;
+    bw_function hops[BW_MAX_HOPS]; /* from the root port down to the card */
+
+    /* Set by bw_path_resolve; a state is unknown when no hop can be believed. */
+    int limiting;
+    bw_pcie now;     /* the slowest link */
+    bw_pcie both;    /* the most that both its ends can do */
+    bw_pcie capable; /* what the slowest would be with every link at its best */
+    bw_pcie card;    /* the most that the card's own connector can do */
+    bool upper_bound;
+} bw_path;
+
+/* Leaves out the hops that cannot be believed, and finds the slowest of the rest. */
+void bw_path_resolve(bw_path *path);
+bw_link bw_path_link(bw_arena *arena, const bw_path *path);
+
+#endif

@@ -1,0 +1,23 @@
+/* Limits that involve more than one card. */
+#ifndef BW_TOPOLOGY_H
+#define BW_TOPOLOGY_H
+
+#include "report/record.h"
+
+/* The slowest link that a set of two or more cards has in common. */
+typedef struct {
+    const char *address;
+    double limit_gb_per_s;
+    bool *members; /* one for each card */
+    size_t member_count;
+} bw_shared_link;
+
+typedef BW_LIST(bw_shared_link) bw_shared_links;
+
+bw_shared_links bw_find_shared_links(bw_arena *arena, const bw_link *links, size_t count);
+/* The most that all cards can move one way at once; NaN if any card has no limit. */
+double bw_total_limit(bw_arena *arena, const bw_link *links, size_t count);
+/* The limit of a direct PCIe copy, which turns round below the links that both cards share. */
+double bw_peer_limit(const bw_link *a, const bw_link *b);
+
+#endif

@@ -1,0 +1,131 @@
+/* The record of a run: what measuring fills in, judging marks and every format prints. It mirrors
+ * the JSON key for key. Unknown is NULL for text, NaN for reals and -1 for integers. */
+#ifndef BW_RECORD_H
+#define BW_RECORD_H
+
+#include "util/text.h"
+
+#include <math.h>
+
+#define BW_SCHEMA 1
+
+typedef struct {
+    const char *id, *message;
+} bw_finding;
+
+typedef struct {
+    const char *address, *id;
+    int64_t generation, width, max_generation, max_width;
+    const char *left_out; /* why its figure is not believed */
+} bw_hop;
+
+typedef struct {
+    const char *kind; /* pcie, nvlink, shared, custom or unknown */
+    int64_t generation, width;
+    double limit_gb_per_s;
+    const char *source;
+    bool upper_bound;       /* a hop was left out, so the true limit may be lower */
+    const char *limited_by; /* the port above the slowest link */
+    int64_t path_generation, path_width; /* what both ends of the slowest link can do */
+    int64_t card_generation, card_width;
+    BW_LIST(bw_hop) hops; /* from the root port down */
+} bw_link;
+
+typedef struct {
+    const char *id;
+    int64_t card;
+    const char *backend, *name, *type, *pci, *uuid, *driver_version, *runtime_version;
+    int64_t memory_bytes, copy_engines, numa_node;
+    bw_texts capabilities;
+    bw_link link;
+} bw_device_record;
+
+/* One command of an overlap job, in device time from the job's start. */
+typedef struct {
+    const char *stage;
+    int64_t chunk, stream;
+    double start_seconds, end_seconds;
+} bw_span;
+
+typedef struct bw_result {
+    const char *test, *device, *memory, *access, *method, *direction;
+    const char *variant; /* tells apart rows that differ in nothing above */
+    const char *peer, *path;
+    int64_t bytes, batch, threads, streams;
+    const char *clock;
+    double gb_per_s, spread_percent;
+    bw_reals samples_gb_per_s;
+    double seconds, p99_seconds; /* for one transfer */
+    double host_gb_per_s;
+    double link_bytes_ratio; /* the card's counters over the payload */
+    double limit_gb_per_s;
+    int64_t numa_node;
+    bool verified;
+    int64_t first_bad_offset;
+    const char *verdict; /* valid, invalid, unchecked, skipped or error */
+    const char *reason;
+    BW_LIST(bw_finding) findings;
+    BW_LIST(struct bw_result) parts;
+
+    double speedup, ideal_speedup, overlap_percent;
+    BW_LIST(bw_span) timeline;
+    double break_even_transfers;
+    double alone_gb_per_s;
+    double true_gb_per_s;
+    double baseline_gb_per_s, change_percent;
+} bw_result;
+
+typedef struct {
+    const char *name, *module;
+    bool usable;
+    const char *message;
+} bw_backend_record;
+
+typedef struct {
+    bool complete;
+    const char *version, *host, *time;
+    int64_t rank;
+    bw_texts command, excluded;
+    BW_LIST(bw_backend_record) backends;
+    BW_LIST(bw_device_record) devices;
+    BW_LIST(bw_result) results;
+    bw_texts notes;
+    bw_texts failed_checks; /* of --min and --baseline */
+    const char *file;       /* where it was read from; not saved */
+} bw_run;
+
+/* All that one invocation reports. */
+typedef struct {
+    BW_LIST(bw_run) runs;
+    bw_texts unreadable; /* each "FILE: cause" */
+} bw_report;
+
+/* Records with every value unknown. */
+bw_result bw_blank_result(void);
+bw_link bw_blank_link(const char *kind);
+
+static inline bool bw_known(double value) {
+    return isfinite(value);
+}
+
+/* Whether the row's figure may enter a summary, comparison or threshold. */
+bool bw_usable(const bw_result *row);
+/* Whether it is the row that says most about a link: a pinned, one-way copy by itself. */
+bool bw_is_pinned_copy(const bw_result *row);
+/* NULL if there is none. */
+bw_device_record *bw_find_device(const bw_run *run, const char *id);
+const bw_finding *bw_find_finding(const bw_result *row, const char *id);
+size_t bw_count_verdict(const bw_run *run, const char *verdict);
+
+/* What a row measures, apart from the device and the size, as words: "pinned copy h2d". */
+const char *bw_row_name(bw_arena *arena, const bw_result *row);
+/* The name with the device and the size. */
+const char *bw_row_label(bw_arena *arena, const bw_result *row);
+/* "PCIe 5.0 x16", or NULL for a link of another kind. */
+const char *bw_link_name(bw_arena *arena, const bw_link *link);
+/* Equal for rows that measure the same thing, on whatever device. */
+const char *bw_row_key(bw_arena *arena, const bw_result *row);
+/* The host, with the rank if there is one. */
+const char *bw_run_name(bw_arena *arena, const bw_run *run);
+
+#endif

@@ -1,0 +1,181 @@
+#include "util/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+bool bw_is(const char *a, const char *b) {
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+bool bw_contains(const bw_texts *list, const char *text) {
+    BW_EACH (item, *list)
+        if (bw_is(*item, text))
+            return true;
+    return false;
+}
+
+bool bw_add_once(bw_arena *arena, bw_texts *list, const char *text) {
+    if (bw_contains(list, text))
+        return false;
+    BW_PUSH(arena, *list, text);
+    return true;
+}
+
+bw_texts bw_split(bw_arena *arena, const char *text, char separator) {
+    bw_texts pieces = {0};
+    for (;;) {
+        text += strspn(text, " ");
+        const char *end = strchrnul(text, separator), *last = end;
+        while (last > text && last[-1] == ' ')
+            last--;
+        BW_PUSH(arena, pieces, bw_format(arena, "%.*s", (int)(last - text), text));
+        if (!*end)
+            return pieces;
+        text = end + 1;
+    }
+}
+
+const char *bw_join(bw_arena *arena, const bw_texts *list, const char *separator) {
+    size_t bytes = 1;
+    BW_EACH (item, *list)
+        bytes += strlen(*item) + strlen(separator);
+    char *joined = bw_alloc(arena, bytes, 1), *end = joined;
+    BW_EACH (item, *list)
+        end = stpcpy(item == list->items ? end : stpcpy(end, separator), *item);
+    return joined;
+}
+
+static size_t edit_distance(const char *a, const char *b) {
+    size_t row[64], length = strlen(b);
+    if (length >= BW_COUNT(row))
+        return SIZE_MAX;
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replace =
+                diagonal + (tolower((unsigned char)*a) != tolower((unsigned char)b[j - 1]));
+            size_t insert_or_delete = BW_MIN(row[j], row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = BW_MIN(replace, insert_or_delete);
+        }
+    }
+    return row[length];
+}
+
+const char *bw_nearest(const bw_texts *names, const char *typo) {
+    const char *best = NULL;
+    size_t length = strlen(typo), least = length / 2 + 1;
+    BW_EACH (name, *names) {
+        bool shortened = length >= 3 && strncasecmp(*name, typo, length) == 0;
+        size_t distance = shortened ? 1 : edit_distance(*name, typo);
+        if (distance < least) {
+            least = distance;
+            best = *name;
+        }
+    }
+    return best;
+}
+
+/* The length of the well-formed sequence at `s`, or 0. */
+static size_t sequence_bytes(const unsigned char *s) {
+    if (s[0] < 0x80)
+        return 1;
+    if (s[0] < 0xC2 || s[0] > 0xF4)
+        return 0;
+    size_t bytes = s[0] < 0xE0 ? 2 : s[0] < 0xF0 ? 3 : 4;
+    unsigned low = s[0] == 0xE0 ? 0xA0 : s[0] == 0xF0 ? 0x90 : 0x80;
+    unsigned high = s[0] == 0xED ? 0x9F : s[0] == 0xF4 ? 0x8F : 0xBF;
+    if (s[1] < low || s[1] > high)
+        return 0;
+    for (size_t i = 2; i < bytes; i++)
+        if ((s[i] & 0xC0) != 0x80)
+            return 0;
+    return bytes;
+}
+
+const char *bw_utf8(bw_arena *arena, const char *text) {
+    char *clean = bw_alloc(arena, strlen(text) + 1, 3), *end = clean;
+    while (*text) {
+        size_t bytes = sequence_bytes((const unsigned char *)text);
+        end = bytes ? mempcpy(end, text, bytes) : stpcpy(end, "\xEF\xBF\xBD");
+        text += bytes ? bytes : 1;
+    }
+    return clean;
+}
+
+size_t bw_width(const char *text) {
+    size_t width = 0;
+    for (; *text; text++)
+        width += (*text & 0xC0) != 0x80;
+    return width;
+}
+
+void bw_put_plain(FILE *out, const char *text) {
+    for (const unsigned char *s = (const unsigned char *)text; *s; s++) {
+        bool c1 = s[0] == 0xC2 && s[1] >= 0x80 && s[1] < 0xA0;
+        s += c1;
+        fputc(c1 || *s < 0x20 || *s == 0x7F ? ' ' : *s, out);
+    }
+}
+
+void bw_put_wrapped(FILE *out, const char *text, size_t column, size_t indent) {
+    bw_arena arena = {0};
+    bw_texts words = bw_split(&arena, text, ' ');
+    BW_EACH (word, words) {
+        if (word != words.items) {
+            bool fits = column + 1 + bw_width(*word) <= 80;
+            fprintf(out, "%s%*s", fits ? " " : "\n", fits ? 0 : (int)indent, "");
+            column = fits ? column + 1 : indent;
+        }
+        bw_put_plain(out, *word);
+        column += bw_width(*word);
+    }
+    fputc('\n', out);
+    bw_arena_free(&arena);
+}
+
+void bw_complain(const char *format, ...) {
+    bw_arena arena = {0};
+    va_list args;
+    va_start(args, format);
+    const char *message = bw_vformat(&arena, format, args);
+    va_end(args);
+    fputs("bwtest: ", stderr);
+    bw_put_plain(stderr, message);
+    fputc('\n', stderr);
+    bw_arena_free(&arena);
+}
+
+const char *bw_size_text(bw_arena *arena, uint64_t bytes) {
+    static const struct {
+        uint64_t bytes;
+        const char *name;
+    } units[] = {{1ULL << 40, "TiB"}, {1 << 30, "GiB"}, {1000000000, "GB"},
+                 {1 << 20, "MiB"},    {1000000, "MB"},  {1 << 10, "KiB"}};
+    for (size_t i = 0; i < BW_COUNT(units); i++) {
+        uint64_t unit = units[i].bytes;
+        if (bytes >= unit && bytes % (unit / 2) == 0 && (bytes % unit == 0 || bytes < 2 * unit))
+            return bw_format(arena, "%" PRIu64 "%s %s", bytes / unit, bytes % unit ? ".5" : "",
+                             units[i].name);
+    }
+    return bw_format(arena, "%" PRIu64 " B", bytes);
+}
+
+const char *bw_time_text(bw_arena *arena, double seconds) {
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    size_t unit = 0;
+    for (; fabs(seconds) < 1 && unit + 1 < BW_COUNT(units); unit++)
+        seconds *= 1e3;
+    return bw_format(arena, "%.*f %s", seconds < 10 ? 2 : seconds < 100, seconds, units[unit]);
+}
+
+const char *bw_rate_text(bw_arena *arena, double gb_per_s) {
+    int decimals = gb_per_s < 1000;
+    for (double scaled = gb_per_s; scaled > 0 && scaled < 1 && decimals < 9; decimals++)
+        scaled *= 10;
+    return bw_format(arena, "%.*f", decimals, gb_per_s);
+}
