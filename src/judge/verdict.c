@@ -8,7 +8,8 @@ bw_evidence bw_no_evidence(void) {
     return (bw_evidence){.first_bad_offset = -1,
                          .link_bytes_ratio = NAN,
                          .limit_gb_per_s = NAN,
-                         .card_numa_node = -1};
+                         .card_numa_node = -1,
+.page_numa_node = -1};
 }
 
 void bw_add_finding(bw_arena *arena, bw_result *row, const char *id, const char *format, ...) {
@@ -38,7 +39,7 @@ void bw_withhold(bw_arena *arena, bw_result *row, const char *verdict, const cha
 
 /* The host's span encloses the device's, and exceeds it by a launch and a wake-up. A busy host
  * wakes late now and then, so one long span proves nothing; an impossible one does. */
-static const char *clock_fault(const bw_evidence *evidence) {
+const char *bw_clock_fault(const bw_evidence *evidence) {
     size_t too_short = 0, count = evidence->device_seconds.count;
     for (size_t i = 0; i < count; i++) {
         double device = evidence->device_seconds.items[i], host = evidence->host_seconds.items[i];
@@ -61,7 +62,7 @@ static bool all_positive(const bw_reals *seconds) {
 }
 
 static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
-    const char *fault = clock_fault(evidence);
+    const char *fault = bw_clock_fault(evidence);
     bool by_device = evidence->device_seconds.count && !fault;
     const bw_reals *times = by_device ? &evidence->device_seconds : &evidence->host_seconds;
     double gigabytes = (double)evidence->bytes / 1e9, transfers = (double)evidence->transfers;

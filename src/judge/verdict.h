@@ -20,12 +20,14 @@ typedef struct {
     const bw_link *link; /* the card's, if the bytes cross it; else NULL */
     uint64_t link_errors;
     int other_processes;
-    int card_numa_node;
+    int card_numa_node, page_numa_node;
 } bw_evidence;
 
 /* Evidence with no samples, no limit and nothing amiss. */
 bw_evidence bw_no_evidence(void);
 
+/* NULL, or what is wrong with the device's time stamps. */
+const char *bw_clock_fault(const bw_evidence *evidence);
 /* Fills in the row's figures, verdict and findings. Its parts must be judged first. */
 void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
 /* Leaves the row without a number. `verdict` is "skipped" or "error". */

@@ -1,0 +1,107 @@
+#include "measure/plan.h"
+
+#include "measure/sampler.h"
+
+static const struct {
+    const char *name;
+    bool several_devices;
+    void (*plan)(bw_plan *, const bw_devices *);
+} tests[] = {
+    {"bandwidth", false, bw_plan_bandwidth},   {"latency", false, bw_plan_latency},
+    {"overlap", false, bw_plan_overlap},       {"host", false, bw_plan_host},
+    {"self-check", false, bw_plan_self_check}, {"concurrent", true, bw_plan_concurrent},
+    {"peer", true, bw_plan_peer},
+};
+
+static const bw_memory memories[] = {
+    {"pageable", BW_MEM_PAGEABLE},     {"pinned", BW_MEM_PINNED},
+    {"mapped", BW_MEM_MAPPED},         {"managed", BW_MEM_MANAGED},
+    {"managed", BW_MEM_SVM},           {"registered", BW_MEM_REGISTERED},
+    {"write-combined", BW_MEM_WRITE_COMBINED},
+};
+const bw_memory_list bw_memories = {memories, BW_COUNT(memories)};
+
+static void plan_tests(bw_plan *plan, const bw_devices *devices, bool several_devices) {
+    const bw_options *options = plan->bench->options;
+    const char *by_default = options->self_check ? "self-check" : "bandwidth";
+    for (size_t i = 0; i < BW_COUNT(tests) && devices->count; i++)
+        if (tests[i].several_devices == several_devices &&
+            bw_chosen(&options->tests, tests[i].name, bw_is(tests[i].name, by_default)) &&
+            !bw_contains(&options->excluded, tests[i].name))
+            tests[i].plan(plan, devices);
+}
+
+bw_plan bw_make_plan(bw_bench *bench, const bw_machine *machine) {
+    bw_plan plan = {.bench = bench};
+    BW_EACH (device, machine->devices)
+        if ((*device)->selected)
+            plan_tests(&plan, &(bw_devices){.items = device, .count = 1}, false);
+    BW_EACH (module, machine->modules) {
+        bw_devices devices = {0};
+        BW_EACH (device, machine->devices)
+            if ((*device)->selected && (*device)->module == module)
+                BW_PUSH(bench->arena, devices, *device);
+        plan_tests(&plan, &devices, true);
+    }
+    return plan;
+}
+
+bw_job bw_new_job(const char *test, const bw_devices *devices, size_t first) {
+    bw_job job = {.row = bw_blank_result(),
+                  .devices = *devices,
+                  .first = first,
+                  .method = &bw_copy_method,
+                  .run = bw_run_transfer};
+    job.row.test = test;
+    job.row.device = devices->items[first]->id;
+    return job;
+}
+
+void bw_plan_add(bw_plan *plan, bw_job job) {
+    const bw_texts *excluded = &plan->bench->options->excluded;
+    uint64_t offered = job.devices.items[0]->module->api.features;
+    job.needs |= BW_BIT(job.kind) | job.method->needs;
+    job.row.method = job.method->name;
+    if (!(job.needs & ~offered) && !bw_contains(excluded, job.row.memory) &&
+        !bw_contains(excluded, job.row.method))
+        BW_PUSH(plan->bench->arena, plan->jobs, job);
+}
+
+void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes) {
+    const bw_options *options = plan->bench->options;
+    BW_EACH (size, options->sizes) {
+        job.row.bytes = (int64_t)*size;
+        bw_plan_add(plan, job);
+    }
+    if (options->sizes.count)
+        return;
+    BW_EACH (device, job.devices) {
+        uint64_t bytes = bw_default_bytes(plan->bench, *device);
+        usual_bytes = BW_MIN(usual_bytes, bytes);
+    }
+    job.row.bytes = (int64_t)usual_bytes;
+    bw_plan_add(plan, job);
+}
+
+bw_leg bw_job_leg(bw_bench *bench, const bw_job *job, bw_way way) {
+    return (bw_leg){.rig = &bench->rigs[job->first],
+                    .method = job->method,
+                    .kind = job->kind,
+                    .way = way,
+                    .bytes = (uint64_t)job->row.bytes};
+}
+
+bw_way bw_way_named(const char *direction) {
+    bw_way way = BW_H2D;
+    while (way < BW_H2H && !bw_is(bw_way_names[way], direction))
+        way++;
+    return way;
+}
+
+bw_status bw_run_transfer(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
+    bool both = bw_is(row->direction, "bidir");
+    bw_leg legs[] = {bw_job_leg(bench, job, both ? BW_H2D : bw_way_named(row->direction)),
+                     bw_job_leg(bench, job, BW_D2H)};
+    legs[1].lane = 1;
+    return bw_measure(legs, both ? 2 : 1, row, error);
+}

@@ -1,0 +1,18 @@
+/* How much of the host this process may use. `proc` and `sysfs` stand for /proc and /sys. */
+#ifndef BW_RESOURCES_H
+#define BW_RESOURCES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    uint64_t bytes;     /* UINT64_MAX when unknown */
+    const char *holder; /* "host" or "cgroup" */
+} bw_room;
+
+/* The memory that can be touched without swapping or meeting a cgroup's limit. */
+bw_room bw_host_room(const char *proc, const char *sysfs);
+/* The CPUs that the calling thread may run on, or fewer under a cgroup's quota. At least 1. */
+size_t bw_usable_cpus(const char *proc, const char *sysfs);
+
+#endif

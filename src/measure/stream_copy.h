@@ -1,0 +1,11 @@
+/* A memcpy for data that the CPU will not read again soon. */
+#ifndef BW_STREAM_COPY_H
+#define BW_STREAM_COPY_H
+
+#include <stddef.h>
+
+/* Uses the widest non-temporal stores that this CPU has, and memcpy where it has none. They spare
+ * the read of each destination line. The data is visible to devices on return. */
+void bw_stream_copy(void *to, const void *from, size_t bytes);
+
+#endif

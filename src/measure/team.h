@@ -1,0 +1,17 @@
+/* Threads that are started once and then given work. They inherit their creator's NUMA binding. */
+#ifndef BW_TEAM_H
+#define BW_TEAM_H
+
+#include "backend.h"
+
+typedef struct bw_team bw_team;
+
+/* The calling thread counts as member 0. */
+bw_status bw_team_start(size_t members, bw_team **team, bw_error *error);
+size_t bw_team_size(const bw_team *team);
+/* Every member calls `work` once; this returns when all have. */
+void bw_team_run(bw_team *team, void (*work)(void *argument, size_t member), void *argument);
+/* Accepts NULL. */
+void bw_team_stop(bw_team *team);
+
+#endif
