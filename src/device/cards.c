@@ -71,8 +71,8 @@ static void add_device(bw_arena *arena, const bw_options *options, bw_machine *m
     if (!card->monitor.address.text[0])
         card->monitor.address = seen.monitor.address;
     /* Any sign that PCIe is not the path outweighs the lack of one; NVLink is the most exact. */
-    if (info->attachment == BW_ATTACH_NVLINK ||
-        (card->monitor.attachment != BW_ATTACH_NVLINK && info->attachment > card->monitor.attachment))
+    if (info->attachment == BW_ATTACH_NVLINK || (card->monitor.attachment != BW_ATTACH_NVLINK &&
+                                                 info->attachment > card->monitor.attachment))
         card->monitor.attachment = info->attachment;
     device->card = card;
     BW_PUSH(arena, machine->devices, device);
@@ -191,11 +191,16 @@ bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device) {
         bw_feature feature;
         const char *name;
     } capabilities[] = {
-        {BW_MEM_PINNED, "pinned"},         {BW_MEM_MAPPED, "mapped"},
-        {BW_MEM_REGISTERED, "registered"}, {BW_MEM_WRITE_COMBINED, "write-combined"},
-        {BW_MEM_MANAGED, "managed"},       {BW_OP_MIGRATE, "concurrent-managed"},
-        {BW_MEM_SVM, "svm"},               {BW_OP_PAGEABLE_ACCESS, "pageable-access"},
-        {BW_OP_MAP_DEVICE, "map"},         {BW_OP_KERNELS, "kernels"},
+        {BW_MEM_PINNED, "pinned"},
+        {BW_MEM_MAPPED, "mapped"},
+        {BW_MEM_REGISTERED, "registered"},
+        {BW_MEM_WRITE_COMBINED, "write-combined"},
+        {BW_MEM_MANAGED, "managed"},
+        {BW_OP_MIGRATE, "concurrent-managed"},
+        {BW_MEM_SVM, "svm"},
+        {BW_OP_PAGEABLE_ACCESS, "pageable-access"},
+        {BW_OP_MAP_DEVICE, "map"},
+        {BW_OP_KERNELS, "kernels"},
     };
     const bw_card *card = device->card;
     const bw_device_info *info = &device->info;

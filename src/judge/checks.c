@@ -43,8 +43,7 @@ static const bw_result *find_earlier(const bw_baseline *baseline, const bw_run *
 }
 
 static void fail(bw_arena *arena, bw_run *run, const bw_result *row, const char *why) {
-    BW_PUSH(arena, run->failed_checks,
-            bw_format(arena, "%s: %s", bw_row_label(arena, row), why));
+    BW_PUSH(arena, run->failed_checks, bw_format(arena, "%s: %s", bw_row_label(arena, row), why));
 }
 
 /* A check that could not be made never passes. */

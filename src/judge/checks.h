@@ -8,7 +8,7 @@
 /* The usable rows of earlier runs, by device and by what they measure. */
 typedef struct {
     bw_index keys;
-    BW_LIST(const bw_result *) rows;
+    bw_rows rows;
 } bw_baseline;
 
 bw_baseline bw_index_baseline(bw_arena *arena, const bw_report *earlier);

@@ -10,7 +10,9 @@ static int by_end(const void *a, const void *b) {
 }
 
 static size_t engine(const bw_span *span, bool one_copy_engine) {
-    return bw_is(span->stage, "compute") ? 1 : one_copy_engine || bw_is(span->stage, "upload") ? 0 : 2;
+    return bw_is(span->stage, "compute")                     ? 1
+           : one_copy_engine || bw_is(span->stage, "upload") ? 0
+                                                             : 2;
 }
 
 double bw_timeline_seconds(const bw_result *row) {
@@ -29,8 +31,8 @@ static double overlapped_seconds(const bw_result *row) {
         BW_EACH (span, row->timeline) {
             running += span->start_seconds <= now && now < span->end_seconds;
             if (span->end_seconds > now)
-                next = fmin(next, span->start_seconds > now ? span->start_seconds
-                                                            : span->end_seconds);
+                next =
+                    fmin(next, span->start_seconds > now ? span->start_seconds : span->end_seconds);
         }
         if (!bw_known(next))
             return total;

@@ -9,7 +9,7 @@ bw_evidence bw_no_evidence(void) {
                          .link_bytes_ratio = NAN,
                          .limit_gb_per_s = NAN,
                          .card_numa_node = -1,
-.page_numa_node = -1};
+                         .page_numa_node = -1};
 }
 
 void bw_add_finding(bw_arena *arena, bw_result *row, const char *id, const char *format, ...) {
@@ -70,7 +70,8 @@ static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evi
         BW_PUSH(arena, row->samples_gb_per_s, gigabytes / *seconds);
     row->clock = by_device ? "device" : "host";
     row->gb_per_s = bw_median(&row->samples_gb_per_s);
-    row->spread_percent = times->count > 1 ? bw_spread_percent(&row->samples_gb_per_s) : (double)NAN;
+    row->spread_percent =
+        times->count > 1 ? bw_spread_percent(&row->samples_gb_per_s) : (double)NAN;
     row->seconds = gigabytes / row->gb_per_s / transfers;
     if (bw_is(row->test, "latency"))
         row->p99_seconds = bw_quantile(times, 0.99) / transfers;
@@ -127,8 +128,8 @@ void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
         bw_diagnose(arena, row, evidence);
 }
 
-const char *bw_judge_figure(double gb_per_s, const bw_link *link) {
-    if (!bw_known(link->limit_gb_per_s))
-        return "unchecked";
-    return gb_per_s > link->limit_gb_per_s ? "invalid" : "plausible";
+const char *bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s) {
+    if (gb_per_s <= link->limit_gb_per_s)
+        return "plausible";
+    return !bw_known(link->limit_gb_per_s) || gb_per_s <= awake_gb_per_s ? "unchecked" : "invalid";
 }

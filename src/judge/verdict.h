@@ -32,8 +32,9 @@ const char *bw_clock_fault(const bw_evidence *evidence);
 void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
 /* Leaves the row without a number. `verdict` is "skipped" or "error". */
 void bw_withhold(bw_arena *arena, bw_result *row, const char *verdict, const char *reason);
-/* Judges a figure whose data cannot be checked: invalid, plausible or unchecked. */
-const char *bw_judge_figure(double gb_per_s, const bw_link *link);
+/* Judges a figure whose data cannot be checked: invalid, plausible or unchecked. For a link that
+ * may be idling, `awake_gb_per_s` is what it could carry under load; otherwise NaN. */
+const char *bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s);
 
 __attribute__((format(printf, 4, 5))) void bw_add_finding(bw_arena *arena, bw_result *row,
                                                           const char *id, const char *format, ...);
@@ -41,7 +42,8 @@ __attribute__((format(printf, 4, 5))) void bw_add_finding(bw_arena *arena, bw_re
 void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
 /* NULL unless the link runs below what the card can do. */
 const char *bw_link_shortfall(bw_arena *arena, const bw_link *link);
-/* Adds what follows from the run's earlier rows: speed-ups, break-even points and their findings. */
+/* Adds what follows from the run's earlier rows: speed-ups, break-even points and their findings.
+ */
 void bw_relate(bw_arena *arena, const bw_run *run, bw_result *row);
 
 #endif

@@ -21,10 +21,10 @@ static bw_status check_allowed(const bw_rig *rig, const bw_block *block, bw_erro
         bw_feature kind;
         const char *name;
     } names[] = {
-        {BW_MEM_PINNED, "pinned"},         {BW_MEM_MAPPED, "mapped"},
-        {BW_MEM_HOST_HINT, "mapped"},      {BW_MEM_REGISTERED, "registered"},
-        {BW_MEM_MANAGED, "managed"},       {BW_MEM_SVM, "managed"},
-        {BW_MEM_SVM, "svm"},               {BW_MEM_WRITE_COMBINED, "write-combined"},
+        {BW_MEM_PINNED, "pinned"},    {BW_MEM_MAPPED, "mapped"},
+        {BW_MEM_HOST_HINT, "mapped"}, {BW_MEM_REGISTERED, "registered"},
+        {BW_MEM_MANAGED, "managed"},  {BW_MEM_SVM, "managed"},
+        {BW_MEM_SVM, "svm"},          {BW_MEM_WRITE_COMBINED, "write-combined"},
     };
     for (size_t i = 0; i < BW_COUNT(names); i++)
         if (names[i].kind == block->kind &&
@@ -45,8 +45,8 @@ static bw_status fits(uint64_t bytes, uint64_t room, const char *where, bw_error
 static bw_status check_device_room(bw_rig *rig, const bw_block *block, bw_error *error) {
     uint64_t room = 0;
     if (block->kind != BW_MEM_PAGEABLE && block->kind != BW_MEM_REGISTERED)
-        BW_TRY(fits(block->bytes, rig->device->info.max_buffer_bytes,
-                    "the device's largest buffer", error));
+        BW_TRY(fits(block->bytes, rig->device->info.max_buffer_bytes, "the device's largest buffer",
+                    error));
     if ((block->kind != BW_MEM_DEVICE && !may_migrate(block)) || block == &rig->answer)
         return BW_OK;
     BW_TRY(bw_rig_free_bytes(rig, &room, error));

@@ -38,7 +38,5 @@ static bw_status move_by_map(bw_leg *leg, const bw_command *command, bw_error *e
     return api->wait(leg->queue, error);
 }
 
-const bw_method bw_map_method = {.name = "map",
-                                 .needs = BW_BIT(BW_OP_MAP_DEVICE),
-                                 .prepare = prepare_map,
-                                 .move = move_by_map};
+const bw_method bw_map_method = {
+    .name = "map", .needs = BW_BIT(BW_OP_MAP_DEVICE), .prepare = prepare_map, .move = move_by_map};

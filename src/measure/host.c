@@ -77,7 +77,8 @@ static bw_status check_allocation(bw_leg *leg, int64_t *bad, bw_error *error) {
 }
 
 static const bw_method methods[] = {
-    {"cpu-read", 0, true, prepare_access, arm_read, cpu_read, nothing_to_wait_for, check_whole, NULL},
+    {"cpu-read", 0, true, prepare_access, arm_read, cpu_read, nothing_to_wait_for, check_whole,
+     NULL},
     {"cpu-write", 0, true, prepare_write, arm_write, cpu_write, nothing_to_wait_for, NULL, NULL},
     {"allocate", 0, true, prepare_allocation, arm_allocation, allocate, nothing_to_wait_for,
      check_allocation, release},

@@ -55,7 +55,8 @@ static bw_status chase(bw_leg *leg, const bw_command *command, bw_error *error) 
     bw_command all = *command;
     all.bytes = (uint64_t)NODES * NODE_BYTES;
     return leg->rig->api->launch(leg->queue, BW_KERNEL_CHASE, &all,
-                                 (uint64_t[3]){first_node(leg), HOPS, *(uint64_t *)leg->state}, error);
+                                 (uint64_t[3]){first_node(leg), HOPS, *(uint64_t *)leg->state},
+                                 error);
 }
 
 static bw_status check_chase(bw_leg *leg, int64_t *bad, bw_error *error) {

@@ -85,7 +85,8 @@ bw_status bw_leg_reserve(bw_leg *leg, bw_error *error) {
     bool up = leg->way == BW_H2D;
     BW_TRY(reserve(leg, rig, &rig->on_device[leg->lane], BW_MEM_DEVICE, up ? &leg->dst : &leg->src,
                    error));
-    return reserve(leg, rig, &rig->on_host[leg->lane], leg->kind, up ? &leg->src : &leg->dst, error);
+    return reserve(leg, rig, &rig->on_host[leg->lane], leg->kind, up ? &leg->src : &leg->dst,
+                   error);
 }
 
 bw_status bw_leg_arm(bw_leg *leg, bw_error *error) {

@@ -38,7 +38,7 @@ typedef struct {
 struct bw_leg {
     /* Set by the caller. */
     bw_rig *rig;
-    bw_rig *peer; /* the receiver of a copy between cards */
+    bw_rig *peer;  /* the receiver of a copy between cards */
     bool off_link; /* that copy has a path of its own */
     const bw_method *method;
     bw_feature kind; /* of the host's memory */
@@ -50,9 +50,9 @@ struct bw_leg {
     void *state;      /* the method's */
 
     /* These may also be set by `prepare`. */
-    bool host_clock; /* the CPU is in the path */
-    bool blocking;   /* `move` holds up its thread */
-    bool fresh;      /* armed before and checked after every sample */
+    bool host_clock;  /* the CPU is in the path */
+    bool blocking;    /* `move` holds up its thread */
+    bool fresh;       /* armed before and checked after every sample */
     uint64_t repeats; /* transfers of `bytes` in one `move` */
     int64_t threads;
     bw_block *src, *dst;

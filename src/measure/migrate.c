@@ -52,7 +52,8 @@ static void credit_whole_pages(bw_leg *leg) {
 
 static bw_status prepare_prefetch(bw_leg *leg, bw_error *error) {
     if (bw_rig_monitor(leg->rig)->attachment == BW_ATTACH_SHARED)
-        return BW_FAIL(error, BW_UNSUPPORTED, "the device uses the host's memory, so no page moves");
+        return BW_FAIL(error, BW_UNSUPPORTED,
+                       "the device uses the host's memory, so no page moves");
     credit_whole_pages(leg);
     return prepare_pages(leg, false, error);
 }

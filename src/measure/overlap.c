@@ -173,8 +173,10 @@ static void end(bw_leg *leg) {
 }
 
 #define OVERLAP_METHOD(label)                                                                      \
-    {.name = (label), .needs = BW_BIT(BW_OP_KERNELS), .unbatched = true, .prepare = prepare,       \
-     .move = issue_all, .finish = wait_for_all, .check = check, .end = end}
+    {                                                                                              \
+        .name = (label), .needs = BW_BIT(BW_OP_KERNELS), .unbatched = true, .prepare = prepare,    \
+        .move = issue_all, .finish = wait_for_all, .check = check, .end = end                      \
+    }
 static const bw_method by_copies = OVERLAP_METHOD("copy"), by_kernels = OVERLAP_METHOD("kernel"),
                        by_faults = OVERLAP_METHOD("fault");
 

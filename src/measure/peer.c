@@ -76,7 +76,8 @@ static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_erro
 
     /* A direct path of an unknown kind may be NVLink, and is not held against PCIe either. */
     const bw_link *from = bw_row_link(a), *to = bw_row_link(b);
-    double limit = direct ? bw_peer_limit(from, to) : fmin(from->limit_gb_per_s, to->limit_gb_per_s);
+    double limit =
+        direct ? bw_peer_limit(from, to) : fmin(from->limit_gb_per_s, to->limit_gb_per_s);
     if (nvlink || (!known && !bench->options->link.source))
         limit = NAN;
     legs[0].evidence.limit_gb_per_s = legs[1].evidence.limit_gb_per_s = limit;

@@ -7,16 +7,22 @@ static const struct {
     bool several_devices;
     void (*plan)(bw_plan *, const bw_devices *);
 } tests[] = {
-    {"bandwidth", false, bw_plan_bandwidth},   {"latency", false, bw_plan_latency},
-    {"overlap", false, bw_plan_overlap},       {"host", false, bw_plan_host},
-    {"self-check", false, bw_plan_self_check}, {"concurrent", true, bw_plan_concurrent},
+    {"bandwidth", false, bw_plan_bandwidth},
+    {"latency", false, bw_plan_latency},
+    {"overlap", false, bw_plan_overlap},
+    {"host", false, bw_plan_host},
+    {"self-check", false, bw_plan_self_check},
+    {"concurrent", true, bw_plan_concurrent},
     {"peer", true, bw_plan_peer},
 };
 
 static const bw_memory memories[] = {
-    {"pageable", BW_MEM_PAGEABLE},     {"pinned", BW_MEM_PINNED},
-    {"mapped", BW_MEM_MAPPED},         {"managed", BW_MEM_MANAGED},
-    {"managed", BW_MEM_SVM},           {"registered", BW_MEM_REGISTERED},
+    {"pageable", BW_MEM_PAGEABLE},
+    {"pinned", BW_MEM_PINNED},
+    {"mapped", BW_MEM_MAPPED},
+    {"managed", BW_MEM_MANAGED},
+    {"managed", BW_MEM_SVM},
+    {"registered", BW_MEM_REGISTERED},
     {"write-combined", BW_MEM_WRITE_COMBINED},
 };
 const bw_memory_list bw_memories = {memories, BW_COUNT(memories)};

@@ -5,8 +5,8 @@
 #include "measure/leg.h"
 
 typedef struct bw_job {
-    bw_result row;      /* what is known before it runs */
-    bw_devices devices; /* these become the bench's rigs */
+    bw_result row;        /* what is known before it runs */
+    bw_devices devices;   /* these become the bench's rigs */
     size_t first, second; /* the rigs that it is about */
     uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
     bw_feature kind;

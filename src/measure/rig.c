@@ -30,8 +30,9 @@ uint64_t bw_new_seed(bw_bench *bench) {
 void bw_rig_tidy(bw_rig *rig, bw_status status, const bw_error *error) {
     bw_arena *arena = rig->bench->arena;
     if (status != BW_OK)
-        bw_add_once(arena, &rig->bench->notes,
-                    bw_format(arena, "While cleaning up on %s, %s.", rig->device->id, error->message));
+        bw_add_once(
+            arena, &rig->bench->notes,
+            bw_format(arena, "While cleaning up on %s, %s.", rig->device->id, error->message));
 }
 
 void bw_rig_enter(bw_rig *rig) {

@@ -22,9 +22,9 @@ typedef struct bw_rig {
     bw_stamps stamps[BW_LANES];
     bw_block on_host[BW_LANES], on_device[BW_LANES];
 
-    int node;      /* to bind to, or -1 */
-    size_t cpus;   /* that its threads may use */
-    bw_team *team; /* fills and checks host memory */
+    int node;                 /* to bind to, or -1 */
+    size_t cpus;              /* that its threads may use */
+    bw_team *team;            /* fills and checks host memory */
     bw_block scratch, answer; /* small, on the host and on the device */
     double launch_seconds;
     uint64_t migrating_bytes;

@@ -94,7 +94,9 @@ static const char *measure(bw_journal *journal, const bw_machine *machine) {
     pthread_mutex_lock(&journal->lock);
     journal->total = plan.jobs.count;
     pthread_mutex_unlock(&journal->lock);
-    bool complete = run_jobs(journal, &bench, &plan);
+    bool complete = run_jobs(journal, &bench, &plan) && journal->run.devices.count;
+    BW_EACH (backend, journal->run.backends)
+        complete &= backend->usable || !bw_contains(&journal->options->backends, backend->name);
     pthread_mutex_lock(&journal->lock);
     journal->run.complete = complete;
     pthread_mutex_unlock(&journal->lock);

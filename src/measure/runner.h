@@ -21,7 +21,8 @@ typedef struct {
     size_t total;
 } bw_journal;
 
-/* Blocks for as long as the drivers do. Sets run.complete unless it is stopped. */
+/* Blocks for as long as the drivers do. Sets run.complete unless it is stopped, finds no
+ * device, or cannot start a backend that was asked for by name. */
 void bw_run_all(bw_journal *journal);
 
 #endif

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
-#define VALUE(member, type, flags) {#member, offsetof(RECORD, member), type, flags, NULL}
-#define OBJECT(member, flags, shape) {#member, offsetof(RECORD, member), BW_OBJECT, flags, &(shape)}
-#define SHAPE(fields) {sizeof(RECORD), fields, BW_COUNT(fields)}
+#define VALUE(member, type, flags)                                                                 \
+    { #member, offsetof(RECORD, member), type, flags, NULL }
+#define OBJECT(member, flags, shape)                                                               \
+    { #member, offsetof(RECORD, member), BW_OBJECT, flags, &(shape) }
+#define SHAPE(fields)                                                                              \
+    { sizeof(RECORD), fields, BW_COUNT(fields) }
 
 #define RECORD bw_finding
 static const bw_field finding_fields[] = {
@@ -16,12 +19,9 @@ static const bw_shape finding_shape = SHAPE(finding_fields);
 
 #define RECORD bw_hop
 static const bw_field hop_fields[] = {
-    VALUE(address, BW_TEXT, BW_REQUIRED),
-    VALUE(id, BW_TEXT, 0),
-    VALUE(generation, BW_INTEGER, 0),
-    VALUE(width, BW_INTEGER, 0),
-    VALUE(max_generation, BW_INTEGER, 0),
-    VALUE(max_width, BW_INTEGER, 0),
+    VALUE(address, BW_TEXT, BW_REQUIRED), VALUE(id, BW_TEXT, 0),
+    VALUE(generation, BW_INTEGER, 0),     VALUE(width, BW_INTEGER, 0),
+    VALUE(max_generation, BW_INTEGER, 0), VALUE(max_width, BW_INTEGER, 0),
     VALUE(left_out, BW_TEXT, 0),
 };
 static const bw_shape hop_shape = SHAPE(hop_fields);
@@ -29,18 +29,12 @@ static const bw_shape hop_shape = SHAPE(hop_fields);
 
 #define RECORD bw_link
 static const bw_field link_fields[] = {
-    VALUE(kind, BW_TEXT, 0),
-    VALUE(generation, BW_INTEGER, 0),
-    VALUE(width, BW_INTEGER, 0),
-    VALUE(limit_gb_per_s, BW_REAL, 0),
-    VALUE(source, BW_TEXT, 0),
-    VALUE(upper_bound, BW_FLAG, 0),
-    VALUE(limited_by, BW_TEXT, 0),
-    VALUE(path_generation, BW_INTEGER, 0),
-    VALUE(path_width, BW_INTEGER, 0),
-    VALUE(card_generation, BW_INTEGER, 0),
-    VALUE(card_width, BW_INTEGER, 0),
-    OBJECT(hops, BW_MANY, hop_shape),
+    VALUE(kind, BW_TEXT, 0),          VALUE(generation, BW_INTEGER, 0),
+    VALUE(width, BW_INTEGER, 0),      VALUE(limit_gb_per_s, BW_REAL, 0),
+    VALUE(source, BW_TEXT, 0),        VALUE(upper_bound, BW_FLAG, 0),
+    VALUE(limited_by, BW_TEXT, 0),    VALUE(path_generation, BW_INTEGER, 0),
+    VALUE(path_width, BW_INTEGER, 0), VALUE(card_generation, BW_INTEGER, 0),
+    VALUE(card_width, BW_INTEGER, 0), OBJECT(hops, BW_MANY, hop_shape),
 };
 const bw_shape bw_link_shape = SHAPE(link_fields);
 #undef RECORD
@@ -67,10 +61,8 @@ static const bw_shape device_shape = SHAPE(device_fields);
 
 #define RECORD bw_span
 static const bw_field span_fields[] = {
-    VALUE(stage, BW_TEXT, BW_REQUIRED),
-    VALUE(chunk, BW_INTEGER, BW_REQUIRED),
-    VALUE(stream, BW_INTEGER, BW_REQUIRED),
-    VALUE(start_seconds, BW_REAL, BW_REQUIRED),
+    VALUE(stage, BW_TEXT, BW_REQUIRED),       VALUE(chunk, BW_INTEGER, BW_REQUIRED),
+    VALUE(stream, BW_INTEGER, BW_REQUIRED),   VALUE(start_seconds, BW_REAL, BW_REQUIRED),
     VALUE(end_seconds, BW_REAL, BW_REQUIRED),
 };
 static const bw_shape span_shape = SHAPE(span_fields);
@@ -116,6 +108,10 @@ static const bw_field result_fields[] = {
     VALUE(true_gb_per_s, BW_REAL, BW_SPARSE),
     VALUE(baseline_gb_per_s, BW_REAL, BW_SPARSE),
     VALUE(change_percent, BW_REAL, BW_SPARSE),
+    VALUE(fixed_seconds, BW_REAL, BW_SPARSE),
+    VALUE(plateau_gb_per_s, BW_REAL, BW_SPARSE),
+    VALUE(half_plateau_bytes, BW_INTEGER, BW_SPARSE),
+    VALUE(near_plateau_bytes, BW_INTEGER, BW_SPARSE),
 };
 const bw_shape bw_result_shape = SHAPE(result_fields);
 #undef RECORD
@@ -149,9 +145,18 @@ const bw_shape bw_run_shape = SHAPE(run_fields);
 #undef RECORD
 
 size_t bw_field_bytes(const bw_field *field) {
-    static const size_t bytes[] = {[BW_TEXT] = sizeof(char *), [BW_INTEGER] = sizeof(int64_t),
-                                   [BW_REAL] = sizeof(double), [BW_FLAG] = sizeof(bool)};
+    static const size_t bytes[] = {[BW_TEXT] = sizeof(char *),
+                                   [BW_INTEGER] = sizeof(int64_t),
+                                   [BW_REAL] = sizeof(double),
+                                   [BW_FLAG] = sizeof(bool)};
     return field->type == BW_OBJECT ? field->shape->bytes : bytes[field->type];
+}
+
+const bw_field *bw_find_field(const bw_shape *shape, const char *key) {
+    BW_EACH (field, *shape)
+        if (bw_is(field->key, key))
+            return field;
+    return NULL;
 }
 
 void bw_blank(const bw_shape *shape, void *record) {

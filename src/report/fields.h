@@ -33,6 +33,8 @@ extern const bw_shape bw_link_shape, bw_result_shape, bw_run_shape;
 
 /* The size of one value of the field. */
 size_t bw_field_bytes(const bw_field *field);
+/* NULL if the shape has no such key. */
+const bw_field *bw_find_field(const bw_shape *shape, const char *key);
 /* Sets every value of a record to unknown. */
 void bw_blank(const bw_shape *shape, void *record);
 

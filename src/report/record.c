@@ -82,6 +82,12 @@ const char *bw_row_key(bw_arena *arena, const bw_result *row) {
                      bw_or(row->variant, ""), bw_or(row->peer, ""), row->bytes, row->streams);
 }
 
+const char *bw_series_key(bw_arena *arena, const bw_result *row) {
+    bw_result any_size = *row;
+    any_size.bytes = -1;
+    return bw_format(arena, "%s/%s", row->device, bw_row_key(arena, &any_size));
+}
+
 const char *bw_run_name(bw_arena *arena, const bw_run *run) {
     const char *host = bw_or(run->host, bw_or(run->file, "unknown host"));
     return run->rank < 0 ? host : bw_format(arena, "%s rank %" PRId64, host, run->rank);

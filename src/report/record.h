@@ -24,8 +24,8 @@ typedef struct {
     int64_t generation, width;
     double limit_gb_per_s;
     const char *source;
-    bool upper_bound;       /* a hop was left out, so the true limit may be lower */
-    const char *limited_by; /* the port above the slowest link */
+    bool upper_bound;                    /* a hop was left out, so the true limit may be lower */
+    const char *limited_by;              /* the port above the slowest link */
     int64_t path_generation, path_width; /* what both ends of the slowest link can do */
     int64_t card_generation, card_width;
     BW_LIST(bw_hop) hops; /* from the root port down */
@@ -73,7 +73,13 @@ typedef struct bw_result {
     double alone_gb_per_s;
     double true_gb_per_s;
     double baseline_gb_per_s, change_percent;
+
+    /* On the largest size of a sweep. */
+    double fixed_seconds, plateau_gb_per_s;
+    int64_t half_plateau_bytes, near_plateau_bytes; /* reach 50% and 90% of it */
 } bw_result;
+
+typedef BW_LIST(const bw_result *) bw_rows;
 
 typedef struct {
     const char *name, *module;
@@ -97,7 +103,8 @@ typedef struct {
 /* All that one invocation reports. */
 typedef struct {
     BW_LIST(bw_run) runs;
-    bw_texts unreadable; /* each "FILE: cause" */
+    bw_texts unreadable;      /* each "FILE: cause" */
+    double tolerance_percent; /* below like cards, before one counts as an outlier */
 } bw_report;
 
 /* Records with every value unknown. */
@@ -125,6 +132,8 @@ const char *bw_row_label(bw_arena *arena, const bw_result *row);
 const char *bw_link_name(bw_arena *arena, const bw_link *link);
 /* Equal for rows that measure the same thing, on whatever device. */
 const char *bw_row_key(bw_arena *arena, const bw_result *row);
+/* Equal for the rows of one sweep on one device. */
+const char *bw_series_key(bw_arena *arena, const bw_result *row);
 /* The host, with the rank if there is one. */
 const char *bw_run_name(bw_arena *arena, const bw_run *run);
 

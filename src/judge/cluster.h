@@ -1,0 +1,32 @@
+/* Many runs at once: like cards are grouped, and those that stand out are listed. */
+#ifndef BW_CLUSTER_H
+#define BW_CLUSTER_H
+
+#include "report/record.h"
+
+/* The usable figures of one kind of row, on cards of one name, through one backend. */
+typedef struct {
+    const char *name, *backend;
+    const bw_result *like;
+    bw_reals gb_per_s;
+    double median, least, most;
+    double scatter_percent; /* among the cards */
+} bw_group;
+
+typedef struct {
+    const bw_run *run;
+    const bw_result *row; /* the device's worst; NULL when it is the run that is amiss */
+    const char *problem;
+    double change_percent; /* against its group's median; NaN where that is not the problem */
+    double severity;
+    BW_LIST(bw_finding) findings; /* of all the device's rows, one for each id */
+} bw_outlier;
+
+typedef struct {
+    BW_LIST(bw_group) groups;
+    BW_LIST(bw_outlier) outliers; /* worst first */
+} bw_cluster;
+
+bw_cluster bw_survey(bw_arena *arena, const bw_report *report);
+
+#endif

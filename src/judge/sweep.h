@@ -1,0 +1,12 @@
+/* What a sweep over sizes says about a method. */
+#ifndef BW_SWEEP_H
+#define BW_SWEEP_H
+
+#include "report/record.h"
+
+#define BW_SWEEP_SIZES 5 /* fewer are no sweep */
+
+/* Gives the largest row of each sweep that has levelled off its fixed cost and its plateau. */
+void bw_advise(bw_run *run);
+
+#endif

@@ -1,0 +1,27 @@
+/* Output files. Each is replaced in one step, so that a failure leaves the old one whole. */
+#ifndef BW_OUTPUT_H
+#define BW_OUTPUT_H
+
+#include "cli/options.h"
+#include "report/formats.h"
+
+typedef struct {
+    const char *path;
+    bw_writer *write;
+} bw_output;
+
+typedef BW_LIST(bw_output) bw_outputs;
+
+/* NULL for a name or extension that stands for no format. */
+bw_writer *bw_find_writer(const char *name);
+/* Works out the files of --output and --trace, taking the host and the rank from `run`. Returns
+ * NULL, or what is wrong with the options. */
+const char *bw_plan_outputs(bw_arena *arena, const bw_options *options, const bw_run *run,
+                            bw_outputs *outputs);
+/* These say on stderr what failed. The first changes nothing. */
+bool bw_can_write(const bw_output *output);
+bool bw_write_output(const bw_output *output, const bw_report *report);
+/* Flushes standard output, given whether its writer succeeded. */
+bool bw_finish_stdout(bool written);
+
+#endif

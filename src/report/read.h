@@ -1,0 +1,17 @@
+/* Reads saved results. */
+#ifndef BW_READ_H
+#define BW_READ_H
+
+#include "report/record.h"
+
+#define BW_MAX_FILES 100000
+#define BW_MAX_FILE_BYTES (1 << 30)
+
+/* Adds the runs of a JSON document, in UTF-8 or UTF-16, to the report; or, adding none of them,
+ * adds "`name`: cause" to its unreadable files. */
+void bw_read_document(bw_arena *arena, const char *name, const char *data, size_t bytes,
+                      bw_report *report);
+/* The same for a file; "-" is standard input. */
+void bw_read_file(bw_arena *arena, const char *path, bw_report *report);
+
+#endif
