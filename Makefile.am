@@ -91,3 +91,5 @@ endif
 backends/opencl/source.inc: backends/kernels.h
 	$(AM_V_GEN)$(MKDIR_P) backends/opencl && \
 	  $(SED) -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' $(srcdir)/backends/kernels.h >$@.new && mv $@.new $@
+
+include tests/Makefile.inc

@@ -4,7 +4,7 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AC_MSG_CHECKING([for warning flags])
 bw_saved=$CFLAGS
 for bw_flag in -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla \
-    -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wdouble-promotion \
+    -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings \
     -Wno-overlength-strings; do
   CFLAGS="$bw_saved -Werror $bw_flag"
   AC_COMPILE_IFELSE([AC_LANG_SOURCE([[int main(void) { return 0; }]])],

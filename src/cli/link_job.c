@@ -55,8 +55,7 @@ int bw_run_link_job(bw_arena *arena, const bw_options *options) {
     /* Nothing loads the link here, and an idle one drops to its lowest speeds. */
     bool idle = !monitor->override && path->now.generation <= 2 &&
                 path->now.generation < path->both.generation;
-    double rate = options->judge_gb_per_s,
-           awake = idle ? bw_pcie_limit(path->capable) : (double)NAN;
+    double rate = options->judge_gb_per_s, awake = idle ? bw_pcie_limit(path->capable) : NAN;
     const char *verdict = bw_known(rate) ? bw_judge_figure(rate, &link, awake) : NULL;
 
     bool written = true;

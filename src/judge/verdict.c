@@ -70,8 +70,7 @@ static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evi
         BW_PUSH(arena, row->samples_gb_per_s, gigabytes / *seconds);
     row->clock = by_device ? "device" : "host";
     row->gb_per_s = bw_median(&row->samples_gb_per_s);
-    row->spread_percent =
-        times->count > 1 ? bw_spread_percent(&row->samples_gb_per_s) : (double)NAN;
+    row->spread_percent = times->count > 1 ? bw_spread_percent(&row->samples_gb_per_s) : NAN;
     row->seconds = gigabytes / row->gb_per_s / transfers;
     if (bw_is(row->test, "latency"))
         row->p99_seconds = bw_quantile(times, 0.99) / transfers;

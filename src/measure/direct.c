@@ -11,6 +11,11 @@ bw_status bw_move_by_kernel(bw_leg *leg, const bw_command *command, bw_error *er
     return leg->rig->api->launch(leg->queue, BW_KERNEL_COPY, command, (uint64_t[3]){0}, error);
 }
 
+bw_status bw_no_wait(bw_leg *leg, bw_error *error) {
+    (void)leg, (void)error;
+    return BW_OK;
+}
+
 const bw_method bw_copy_method = {.name = "copy", .move = bw_move_by_copy};
 
 const bw_method bw_kernel_method = {

@@ -8,11 +8,6 @@ static bw_status prepare_access(bw_leg *leg, bw_error *error) {
     return bw_rig_reserve(leg->rig, leg->src, leg->kind, leg->stride, error);
 }
 
-static bw_status nothing_to_wait_for(bw_leg *leg, bw_error *error) {
-    (void)leg, (void)error;
-    return BW_OK;
-}
-
 static bw_status arm_read(bw_leg *leg, bw_error *error) {
     return bw_fill_on(BW_ON_HOST, leg->src, leg->stride, leg->seed, 0, error);
 }
@@ -76,12 +71,14 @@ static bw_status check_allocation(bw_leg *leg, int64_t *bad, bw_error *error) {
     return check_whole(leg, bad, error);
 }
 
+#define HOST_METHOD(label, ...)                                                                    \
+    { .name = (label), .unbatched = true, .finish = bw_no_wait, __VA_ARGS__ }
 static const bw_method methods[] = {
-    {"cpu-read", 0, true, prepare_access, arm_read, cpu_read, nothing_to_wait_for, check_whole,
-     NULL},
-    {"cpu-write", 0, true, prepare_write, arm_write, cpu_write, nothing_to_wait_for, NULL, NULL},
-    {"allocate", 0, true, prepare_allocation, arm_allocation, allocate, nothing_to_wait_for,
-     check_allocation, release},
+    HOST_METHOD("cpu-read", .prepare = prepare_access, .arm = arm_read, .move = cpu_read,
+                .check = check_whole),
+    HOST_METHOD("cpu-write", .prepare = prepare_write, .arm = arm_write, .move = cpu_write),
+    HOST_METHOD("allocate", .prepare = prepare_allocation, .arm = arm_allocation, .move = allocate,
+                .check = check_allocation, .end = release),
 };
 
 static void note_managed_access(bw_bench *bench, const bw_device *device) {

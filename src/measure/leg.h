@@ -29,6 +29,8 @@ typedef struct {
     bw_status (*move)(bw_leg *leg, const bw_command *command, bw_error *error);
     /* Returns when the data has arrived. Default: waits for the queue. */
     bw_status (*finish)(bw_leg *leg, bw_error *error);
+    /* Called after each sample, untimed. */
+    bw_status (*review)(bw_leg *leg, bw_error *error);
     /* Default: bw_leg_check. */
     bw_status (*check)(bw_leg *leg, int64_t *bad, bw_error *error);
     /* Undoes `prepare`, even one that failed. */
@@ -90,6 +92,8 @@ uint64_t bw_default_bytes(const bw_bench *bench, const bw_device *device);
 extern const bw_method bw_copy_method, bw_kernel_method, bw_map_method, bw_staged_method,
     bw_prefetch_method, bw_fault_method, bw_svm_method;
 
+/* Steps that several methods share. */
+bw_status bw_no_wait(bw_leg *leg, bw_error *error);
 bw_status bw_move_by_copy(bw_leg *leg, const bw_command *command, bw_error *error);
 bw_status bw_move_by_kernel(bw_leg *leg, const bw_command *command, bw_error *error);
 

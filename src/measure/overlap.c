@@ -10,11 +10,11 @@
 enum { UPLOAD, COMPUTE, DOWNLOAD, DEFAULT_STREAMS = 8, MOST_ROUNDS = 1 << 16 };
 
 typedef struct {
-    bw_result *row;
     bool by_stage, copies;
     uint64_t chunk_bytes, chunks, streams;
     bw_queue **queues;
-    bw_stamps *stamps; /* by chunk, then by stage */
+    bw_stamps *stamps;              /* by chunk, then by stage */
+    BW_LIST(bw_timeline) timelines; /* of the samples; empty where the stamps were useless */
 } pipeline;
 
 static bw_status issue(const bw_leg *leg, uint64_t chunk, int stage, bw_error *error) {
@@ -122,11 +122,10 @@ static bw_status prepare(bw_leg *leg, bw_error *error) {
     return BW_OK;
 }
 
-static bw_status read_timeline(const bw_leg *leg, bw_error *error) {
+static bw_status read_timeline(const bw_leg *leg, bw_timeline *timeline, bw_error *error) {
     const pipeline *p = leg->state;
     const bw_rig *rig = leg->rig;
     bw_mark *origin = p->stamps[p->copies ? UPLOAD : COMPUTE].start;
-    p->row->timeline.count = 0;
     for (uint64_t i = 0; i < p->chunks * BW_STAGES; i++) {
         uint64_t chunk = i / BW_STAGES;
         bw_span span = {bw_stages[i % BW_STAGES], (int64_t)chunk, (int64_t)(chunk % p->streams), 0,
@@ -137,18 +136,20 @@ static bw_status read_timeline(const bw_leg *leg, bw_error *error) {
         BW_TRY(rig->api->elapsed(origin, p->stamps[i].end, &span.end_seconds, error));
         if (!(span.end_seconds > span.start_seconds))
             return BW_UNSUPPORTED;
-        BW_PUSH(rig->bench->arena, p->row->timeline, span);
+        BW_PUSH(&rig->bench->scratch, *timeline, span);
     }
     return BW_OK;
 }
 
+static bw_status review(bw_leg *leg, bw_error *error) {
+    pipeline *p = leg->state;
+    bw_timeline timeline = {0};
+    bw_status status = read_timeline(leg, &timeline, error);
+    BW_PUSH(&leg->rig->bench->scratch, p->timelines, status == BW_OK ? timeline : (bw_timeline){0});
+    return status == BW_UNSUPPORTED ? BW_OK : status;
+}
+
 static bw_status check(bw_leg *leg, int64_t *bad, bw_error *error) {
-    const pipeline *p = leg->state;
-    bw_status status = read_timeline(leg, error);
-    if (status == BW_UNSUPPORTED)
-        p->row->timeline.count = 0;
-    else
-        BW_TRY(status);
 
     bw_pattern pattern = bw_leg_pattern(leg);
     pattern.bytes = pattern.stride;
@@ -175,7 +176,7 @@ static void end(bw_leg *leg) {
 #define OVERLAP_METHOD(label)                                                                      \
     {                                                                                              \
         .name = (label), .needs = BW_BIT(BW_OP_KERNELS), .unbatched = true, .prepare = prepare,    \
-        .move = issue_all, .finish = wait_for_all, .check = check, .end = end                      \
+        .move = issue_all, .finish = wait_for_all, .review = review, .check = check, .end = end    \
     }
 static const bw_method by_copies = OVERLAP_METHOD("copy"), by_kernels = OVERLAP_METHOD("kernel"),
                        by_faults = OVERLAP_METHOD("fault");
@@ -187,8 +188,7 @@ static uint64_t chosen_streams(const bw_options *options) {
 static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
     bw_leg leg = bw_job_leg(bench, job, BW_H2D);
     uint64_t wanted = chosen_streams(bench->options);
-    pipeline p = {.row = row,
-                  .by_stage = bw_is(row->variant, "by-stage"),
+    pipeline p = {.by_stage = bw_is(row->variant, "by-stage"),
                   .copies = job->method == &by_copies,
                   .chunk_bytes = bw_round_up((leg.bytes + wanted - 1) / wanted, 256),
                   .streams = (uint64_t)row->streams};
@@ -198,10 +198,20 @@ static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_erro
     leg.state = &p;
     leg.host_clock = true;
     BW_TRY(bw_measure(&leg, 1, row, error));
+    if (!bw_known(row->seconds))
+        return BW_OK;
 
+    /* The timeline is that of the sample nearest to the median. */
+    const double *seconds = leg.evidence.host_seconds.items;
+    size_t typical = 0;
+    for (size_t i = 1; i < p.timelines.count; i++)
+        if (fabs(seconds[i] - row->seconds) < fabs(seconds[typical] - row->seconds))
+            typical = i;
+    BW_EACH (span, p.timelines.items[typical])
+        BW_PUSH(bench->arena, row->timeline, *span);
     bw_settle_timeline(row, leg.rig->device->info.copy_engines == 1);
-    double waited = leg.ended - leg.began, stamped = bw_timeline_seconds(row);
-    if (row->timeline.count && stamped <= waited * 1.02 + 5e-6)
+
+    if (row->timeline.count && bw_timeline_seconds(row) <= seconds[typical] * 1.02 + 5e-6)
         return BW_OK;
     row->timeline.count = 0;
     row->overlap_percent = NAN;

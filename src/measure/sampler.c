@@ -109,6 +109,9 @@ static bw_status take_sample(bw_crew *crew, bw_evidence *whole, bw_error *error)
         bw_poll_links(leg);
     }
     BW_TRY(record_times(crew, whole, error));
+    BW_EACH (leg, *crew)
+        if (leg->method->review)
+            BW_TRY(leg->method->review(leg, error));
     return for_legs(crew, true, check, error);
 }
 

@@ -47,11 +47,6 @@ static bw_status deliver_and_check(bw_leg *leg, int64_t *bad, bw_error *error) {
     return bw_leg_check(leg, bad, error);
 }
 
-static bw_status hurry(bw_leg *leg, bw_error *error) {
-    (void)leg, (void)error;
-    return BW_OK;
-}
-
 static bw_status wait_and_arm(bw_leg *leg, bw_error *error) {
     BW_TRY(leg->rig->api->wait(leg->queue, error));
     return bw_leg_arm(leg, error);
@@ -85,7 +80,7 @@ static const bw_method map_each_time = {.name = "map",
                                         .finish = deliver_host_copy,
                                         .end = end_with_block};
 static const bw_method no_wait = {
-    .name = "copy", .arm = wait_and_arm, .move = bw_move_by_copy, .finish = hurry};
+    .name = "copy", .arm = wait_and_arm, .move = bw_move_by_copy, .finish = bw_no_wait};
 static const bw_method moved_buffer = {.name = "kernel",
                                        .needs = BW_BIT(BW_OP_KERNELS),
                                        .unbatched = true,

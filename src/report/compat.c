@@ -54,8 +54,7 @@ static void put_block(FILE *out, bw_arena *arena, const bw_options *options, con
         int64_t bytes = size->items[0]->bytes;
         double per_second = 0; /* these tools count a copy on the device as a read and a write */
         BW_EACH (row, *size)
-            per_second +=
-                bw_usable(*row) ? (*row)->gb_per_s * (b == &blocks[2] ? 2e9 : 1e9) : (double)NAN;
+            per_second += bw_usable(*row) ? (*row)->gb_per_s * (b == &blocks[2] ? 2e9 : 1e9) : NAN;
         if (!bw_known(per_second) || size->count < run->devices.count)
             continue;
         if (csv)

@@ -127,10 +127,13 @@ static double gain(const bw_run *run, const char *memory, const char *method) {
         if (bw_usable(row) && bw_is(row->test, "bandwidth") && bw_is(row->memory, "pageable") &&
             bw_is(row->method, "copy") && (!plain || row->bytes > plain->bytes))
             plain = row;
+    const bw_device_record *device = plain ? bw_find_device(run, plain->device) : NULL;
+    if (!device || bw_is(device->link.kind, "shared"))
+        return NAN; /* there, the kinds differ only by chance of placement */
     BW_EACH (row, run->results)
-        if (plain && bw_usable(row) && bw_is(row->test, "bandwidth") &&
-            bw_is(row->device, plain->device) && bw_is(row->direction, plain->direction) &&
-            row->bytes == plain->bytes && bw_is(row->memory, memory) && bw_is(row->method, method))
+        if (bw_usable(row) && bw_is(row->test, "bandwidth") && bw_is(row->device, plain->device) &&
+            bw_is(row->direction, plain->direction) && row->bytes == plain->bytes &&
+            bw_is(row->memory, memory) && bw_is(row->method, method))
             return row->gb_per_s / plain->gb_per_s;
     return NAN;
 }

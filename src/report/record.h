@@ -47,6 +47,8 @@ typedef struct {
     double start_seconds, end_seconds;
 } bw_span;
 
+typedef BW_LIST(bw_span) bw_timeline;
+
 typedef struct bw_result {
     const char *test, *device, *memory, *access, *method, *direction;
     const char *variant; /* tells apart rows that differ in nothing above */
@@ -68,7 +70,7 @@ typedef struct bw_result {
     BW_LIST(struct bw_result) parts;
 
     double speedup, ideal_speedup, overlap_percent;
-    BW_LIST(bw_span) timeline;
+    bw_timeline timeline;
     double break_even_transfers;
     double alone_gb_per_s;
     double true_gb_per_s;

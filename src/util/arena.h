@@ -43,8 +43,8 @@ __attribute__((returns_nonnull)) void *bw_reserve(bw_arena *arena, void *items, 
 
 /* Points `item` at each element in turn. */
 #define BW_EACH(item, list)                                                                        \
-    for (__typeof__((list).items) item = (list).items; item && item < (list).items + (list).count; \
-         item++)
+    for (__typeof__(&*(list).items) item = (list).items;                                           \
+         item && item < (list).items + (list).count; item++)
 
 #define BW_COUNT(array) (sizeof(array) / sizeof *(array))
 #define BW_MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -1,0 +1,157 @@
+"""Runs the real bwtest on the simulator, on PoCL, or with no device. None of these sees a GPU."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BWTEST_BUILD", ".")).resolve()
+BWTEST = Path(os.environ.get("BWTEST", BUILD / "bwtest")).resolve()
+SIMULATOR = BUILD / "tests/sim/.libs/bwtest-cuda.so"
+SHIM = BUILD / "tests/sim/.libs/opencl-shim.so"
+FORMAT_1 = SOURCE / "tests/data/format-1.json"
+POCL = next(Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*pocl*.icd"), None)
+EXCLUDED = [name.strip().lower() for name in os.environ.get("BWTEST_EXCLUDE", "").split(",") if name]
+
+needs_simulator = unittest.skipUnless(SIMULATOR.exists(), "the simulator needs CUDA's headers")
+needs_pocl = unittest.skipUnless(POCL and SHIM.exists(), "needs PoCL and the OpenCL backend")
+
+
+def unless_excluded(*names):
+    return unittest.skipIf(set(names) & set(EXCLUDED), "BWTEST_EXCLUDE forbids it")
+
+
+def strict_json(text):
+    def refuse(word):
+        raise ValueError(f"{word} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+class Outcome:
+    def __init__(self, process, log):
+        self.status, self.out, self.err = process.returncode, process.stdout, process.stderr
+        self.log = {}
+        for line in log.read_text().splitlines():
+            key, value = line.split(" ", 1)
+            self.log.setdefault(key, []).append(value)
+
+    @property
+    def words(self):
+        """The output without its line breaks and padding."""
+        return " ".join(self.out.split())
+
+    @property
+    def json(self):
+        return strict_json(self.out)
+
+    def rows(self, **like):
+        return [r for r in self.json["results"] if all(r.get(k) == v for k, v in like.items())]
+
+    def row(self, **like):
+        (found,) = self.rows(**like)
+        return found
+
+
+def findings(row):
+    return {finding["id"] for finding in row["findings"]}
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.dir = Path(folder.name)
+        for name in "sys", "no-icd", "icd", "nvml", "logs":
+            (self.dir / name).mkdir()
+        if POCL:
+            (self.dir / "icd/pocl.icd").write_text(POCL.read_text())
+        (self.dir / "nvml/libnvidia-ml.so.1").symlink_to(SIMULATOR)
+
+    def environment(self, sim=None, shim=None, **extra):
+        """`sim` and `shim` are scripts for the simulator and for PoCL behind the shim."""
+        env = {k: v for k, v in os.environ.items() if not k.startswith(("SLURM", "OMPI", "PMI"))}
+        env.pop("OCL_ICD_FILENAMES", None)
+        env["CUDA_VISIBLE_DEVICES"] = ""
+        env["OCL_ICD_VENDORS"] = str(self.dir / ("no-icd" if shim is None else "icd"))
+        env["BWTEST_SIM"] = ",".join(filter(None, [sim, shim]))
+        env["LD_PRELOAD"] = " ".join(
+            str(library) for library, on in [(SIMULATOR, sim), (SHIM, shim)] if on is not None
+        )
+        # PoCL's compiler leaks, so there the shim counts handles instead.
+        env["ASAN_OPTIONS"] = f"verify_asan_link_order=0:exitcode=99:detect_leaks={int(shim is None)}"
+        env["UBSAN_OPTIONS"] = "halt_on_error=1:exitcode=99"
+        if sim is not None:
+            env["BWTEST_BACKEND_PATH"] = str(SIMULATOR.parent)
+            env["LD_LIBRARY_PATH"] = f"{self.dir / 'nvml'}:{env.get('LD_LIBRARY_PATH', '')}"
+        if "BWTEST_EXCLUDE" in extra:
+            extra["BWTEST_EXCLUDE"] = ",".join(EXCLUDED + [extra["BWTEST_EXCLUDE"]])
+        return {**env, **extra}
+
+    def run_bwtest(self, *args, status=0, program=BWTEST, options=None, **env):
+        handle, log = tempfile.mkstemp(dir=self.dir / "logs")
+        os.close(handle)
+        options = {"stdout": subprocess.PIPE, "stdin": subprocess.DEVNULL, **(options or {})}
+        process = subprocess.run(
+            [program, *args],
+            env=self.environment(BWTEST_SIM_LOG=log, **env),
+            cwd=self.dir,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=600,
+            **options,
+        )
+        outcome = Outcome(process, Path(log))
+        allowed = status if isinstance(status, tuple) else (status,)
+        self.assertIn(outcome.status, allowed, f"{args} {env}\n{outcome.err}\n{outcome.out or ''}"[:4000])
+        self.assertEqual(set(outcome.log.get("leaks", ["0"])), {"0"}, f"{args} {env}")
+        if "managed" in EXCLUDED and "fault" in EXCLUDED:
+            self.assertNotIn("managed", outcome.log)
+        return outcome
+
+    def sim(self, script, *args, **more):
+        base = "--backend=cuda", f"--sysfs={self.dir / 'sys'}"
+        return self.run_bwtest(*base, *args, sim=script, **more)
+
+    def pocl(self, *args, shim="", **more):
+        return self.run_bwtest("--backend=opencl", *args, shim=shim, **more)
+
+    def refused(self, *args, saying, status=2, **more):
+        outcome = self.run_bwtest(*args, status=status, **more)
+        self.assertEqual(outcome.out, "")
+        self.assertEqual(len(outcome.err.splitlines()), 1, outcome.err)
+        self.assertIn(saying, outcome.err)
+
+    def lay_out(self, topology, **files):
+        """Writes a topology in the form of tests/links/*.case, and returns its last address."""
+        root, folder, domain = self.dir / "sys", None, None
+        (root / "bus/pci/devices").mkdir(parents=True, exist_ok=True)
+        names = "class current_link_speed current_link_width max_link_speed max_link_width removable"
+        for line in map(str.strip, topology.splitlines()):
+            if not line or line.startswith("#"):
+                continue
+            address, ids, code, *link = line.split("|")
+            if address.split(":")[0] != domain:
+                folder = (folder or root / "devices") / f"pci{address.rsplit(':', 1)[0]}"
+            folder, domain = folder / address, address.split(":")[0]
+            if not folder.exists():
+                folder.mkdir(parents=True)
+                (root / "bus/pci/devices" / address).symlink_to(folder)
+            values = dict(zip(names.split(), ["0x" + code, *link]))
+            values.update(vendor="0x" + ids[:4], device="0x" + ids[5:], **{"numa_node": -1, **files})
+            for name, value in values.items():
+                if value != "":
+                    (folder / name).write_text(f"{value}\n")
+        return address
+
+    def slot(self, speed="16.0", width=16, port_width=16, **files):
+        """Puts the simulator's first card, which can do Gen4 x16, below a root port."""
+        return self.lay_out(
+            f"""0000:00:1c.0|8086:a338|060400|{speed} GT/s PCIe|{width}|16.0 GT/s PCIe|{port_width}
+                0000:10:00.0|10de:2204|030000|{speed} GT/s PCIe|{width}|16.0 GT/s PCIe|16""",
+            **files,
+        )

@@ -1,0 +1,144 @@
+/* The simulator's clock, link and devices. */
+#include "sim.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+sim_card sim_cards[SIM_MOST_CARDS];
+_Thread_local int sim_device;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int64_t nanoseconds = 1000000000;
+
+int sim_lock(void) {
+    return pthread_mutex_lock(&lock);
+}
+
+void sim_unlock(const int *held) {
+    (void)held;
+    pthread_mutex_unlock(&lock);
+}
+
+double sim_now(void) {
+    return (double)nanoseconds * 1e-9;
+}
+
+void sim_advance_to(double seconds) {
+    int64_t now = nanoseconds, then = (int64_t)(seconds * 1e9) + 1;
+    if (then > now)
+        nanoseconds += then - now;
+}
+
+SIM_EXPORT int clock_gettime(clockid_t clock_id, struct timespec *tp) {
+    if (clock_id != CLOCK_MONOTONIC)
+        return (int)syscall(SYS_clock_gettime, clock_id, tp);
+    int64_t now = nanoseconds += 20;
+    *tp = (struct timespec){now / 1000000000, now % 1000000000};
+    return 0;
+}
+
+int sim_card_of(int device) {
+    return sim_flag("mig") ? 0 : device + (int)sim_number("first", 0);
+}
+
+int sim_generation(const sim_card *card) {
+    return card->traffic_seconds < sim_number("idle", 0) ? 1 : (int)sim_number("gen", 4);
+}
+
+double sim_carry(sim_card *card, sim_way way, size_t bytes, double efficiency) {
+    static const double lane_gb_per_s[] = {0, 0.25, 0.5, 0.9846, 1.9692, 3.9385};
+    double gb_per_s = lane_gb_per_s[sim_generation(card) % 6] * sim_number("width", 16);
+    if (sim_flag("c2c") || sim_flag("host-page-tables") || sim_flag("integrated"))
+        gb_per_s = 450;
+    double seconds = (double)bytes / (gb_per_s * 1e9 * efficiency);
+    card->traffic_seconds += seconds;
+    card->counted[way] += sim_flag("dead-counters") ? 0 : (uint32_t)(bytes + bytes / 13);
+    card->replays += sim_flag("replays");
+    return seconds;
+}
+
+const char *cudaGetErrorString(cudaError_t error) {
+    return error == cudaErrorMemoryAllocation ? "simulated lack of memory" : "simulated fault";
+}
+
+cudaError_t cudaDriverGetVersion(int *driverVersion) {
+    SIM_CALL;
+    *driverVersion = sim_flag("no-driver") ? 0 : sim_flag("old-driver") ? 11040 : CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int *count) {
+    SIM_CALL;
+    *count = (int)(sim_number("cards", 1) - sim_number("first", 0));
+    if (sim_flag("old-driver"))
+        return cudaErrorInsufficientDriver;
+    return sim_flag("no-device") ? cudaErrorNoDevice : cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
+    SIM_CALL;
+    const char *name = getenv("BWTEST_SIM_NAME");
+    *prop = (struct cudaDeviceProp){.pciBusID = 0x10 + sim_card_of(device),
+                                    .multiProcessorCount = 4,
+                                    .totalGlobalMem = (size_t)sim_number("memory", 192) << 20};
+    prop->uuid.bytes[15] = (char)(1 + (sim_flag("mig") ? device : sim_card_of(device)));
+    snprintf(prop->name, sizeof prop->name, "%s", name ? name : "Simulated GPU");
+    return cudaSuccess;
+}
+
+static int attribute(enum cudaDeviceAttr attr) {
+    switch (attr) {
+    case cudaDevAttrIntegrated:
+        return sim_flag("integrated");
+    case cudaDevAttrPageableMemoryAccessUsesHostPageTables:
+        return sim_flag("host-page-tables");
+    case cudaDevAttrPageableMemoryAccess:
+        return sim_flag("hmm");
+    case cudaDevAttrConcurrentManagedAccess:
+        return !sim_flag("no-concurrent");
+    case cudaDevAttrAsyncEngineCount:
+        return sim_flag("one-engine") ? 1 : 2;
+    case cudaDevAttrMultiProcessorCount:
+        return 4;
+    default:
+        return 1;
+    }
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device) {
+    SIM_CALL;
+    (void)device;
+    *value = attribute(attr);
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+    SIM_CALL;
+    sim_device = device;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceReset(void) {
+    SIM_CALL;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice) {
+    SIM_CALL;
+    *canAccessPeer = device != peerDevice && (sim_flag("peer") || sim_flag("nvlink"));
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags) {
+    SIM_CALL;
+    static bool enabled[SIM_MOST_CARDS][SIM_MOST_CARDS];
+    bool already = enabled[sim_device][peerDevice];
+    enabled[sim_device][peerDevice] = true;
+    return flags     ? cudaErrorInvalidValue
+           : already ? cudaErrorPeerAccessAlreadyEnabled
+                     : cudaSuccess;
+}

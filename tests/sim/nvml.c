@@ -1,0 +1,84 @@
+/* The stand-in for NVML. Tests reach it through a link named libnvidia-ml.so.1. */
+#include "sim.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, DRIVER_NOT_LOADED = 9 };
+
+typedef struct {
+    unsigned id, scope;
+    long long timestamp, latency;
+    int type, result;
+    unsigned long long value;
+} field;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned instances[2];
+} process;
+
+#define NVML(name, ...)                                                                            \
+    SIM_EXPORT int name(__VA_ARGS__);                                                              \
+    int name(__VA_ARGS__)
+
+#define NUMBER(name, value)                                                                        \
+    NVML(name, const sim_card *card, unsigned *number) {                                           \
+        SIM_LOCKED;                                                                                \
+        *number = (unsigned)(value);                                                               \
+        return card ? SUCCESS : NOT_FOUND;                                                         \
+    }
+
+NUMBER(nvmlDeviceGetCurrPcieLinkGeneration, sim_generation(card))
+NUMBER(nvmlDeviceGetCurrPcieLinkWidth, sim_number("width", 16))
+NUMBER(nvmlDeviceGetMaxPcieLinkGeneration, sim_number("gen", 4))
+NUMBER(nvmlDeviceGetMaxPcieLinkWidth, 16)
+NUMBER(nvmlDeviceGetPcieReplayCounter, 7 + card->replays)
+
+NVML(nvmlInit_v2, void) {
+    return sim_flag("no-nvml") ? DRIVER_NOT_LOADED : SUCCESS;
+}
+
+NVML(nvmlShutdown, void) {
+    return SUCCESS;
+}
+
+NVML(nvmlDeviceGetHandleByPciBusId_v2, const char *address, sim_card **card) {
+    long index = strtol(strchr(address, ':') + 1, NULL, 16) - 0x10;
+    if (index < 0 || index >= (long)sim_number("cards", 1))
+        return NOT_FOUND;
+    *card = &sim_cards[index];
+    return SUCCESS;
+}
+
+NVML(nvmlDeviceGetHandleByUUID, const char *uuid, sim_card **card) {
+    (void)uuid, (void)card;
+    return NOT_FOUND;
+}
+
+NVML(nvmlDeviceGetFieldValues, const sim_card *card, int count, field *fields) {
+    SIM_LOCKED;
+    for (field *f = fields; f < fields + count; f++) {
+        bool counter = (f->id == 197 || f->id == 198) && !sim_flag("no-counters");
+        f->type = 1;
+        f->result = counter || (f->id == 170 && sim_flag("c2c")) ? SUCCESS : NOT_SUPPORTED;
+        /* They start just short of wrapping. */
+        f->value = counter ? (uint32_t)(card->counted[f->id == 198] - 300000000) : 10;
+    }
+    return SUCCESS;
+}
+
+NVML(nvmlDeviceGetComputeRunningProcesses_v3, void *card, unsigned *count, process *processes) {
+    (void)card;
+    *count = sim_flag("busy") ? 2 : 1;
+    for (unsigned i = 0; i < *count; i++)
+        processes[i] = (process){.pid = (unsigned)getpid() + i};
+    return SUCCESS;
+}
+
+NVML(nvmlDeviceGetP2PStatus, void *card, void *peer, int capability, int *status) {
+    *status = card != peer && capability == 2 && sim_flag("nvlink") ? 0 : 5;
+    return SUCCESS;
+}

@@ -1,0 +1,25 @@
+/* What the simulator and the OpenCL shim are told to do, and what they report back.
+ *
+ * BWTEST_SIM holds comma-separated flags and key=value pairs. Lines of "key value" are appended to
+ * the file that BWTEST_SIM_LOG names. Both understand:
+ *   fail=N    the Nth call fails, counting only calls that come by a new route
+ *   depth=N   the stack frames that make up a route (default 12)
+ */
+#ifndef SIM_SCRIPT_H
+#define SIM_SCRIPT_H
+
+#include <stdbool.h>
+
+#define SIM_EXPORT __attribute__((visibility("default")))
+
+bool sim_flag(const char *name);
+double sim_number(const char *key, double usual);
+void sim_log(const char *key, const char *text);
+void sim_log_number(const char *key, long number);
+
+/* Counts a call, and says whether it is the one to fail. */
+bool sim_fails(const char *call);
+/* Counts handles; what is left at exit is logged as "leaks", and the routes as "calls". */
+void sim_hold(int change);
+
+#endif

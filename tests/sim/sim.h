@@ -1,0 +1,64 @@
+/* A simulated machine with NVIDIA cards: cudart, NVML and the monotonic clock. Time is virtual, so
+ * figures are exact and mean nothing about any hardware.
+ *
+ * BWTEST_SIM:
+ *   cards=N memory=MIB gen=N width=N  the machine (1, 192, 4, 16); card i is at 0000:1i:00.0
+ *   efficiency=X                      of pinned copies, as a share of the link (0.85)
+ *   idle=SECONDS                      the link is Gen1 until it has carried traffic for so long
+ *   first=N                           CUDA sees the cards from N on, as with CUDA_VISIBLE_DEVICES
+ *   mig                               all devices are slices of card 0
+ *   no-driver old-driver no-device no-kernels no-concurrent no-nvml no-counters dead-counters
+ *   integrated host-page-tables c2c hmm one-engine peer nvlink busy replays
+ *   zero-stamps reversed-stamps close-stamps
+ *   drop-byte                         copies leave out their middle byte
+ *   cached                            kernels' bytes never cross the link, at an ordinary rate
+ *   hang=BYTES                        a copy of that size never ends
+ * BWTEST_SIM_NAME replaces the cards' name.
+ */
+#ifndef SIM_H
+#define SIM_H
+
+#include "script.h"
+
+#include <cuda_runtime_api.h>
+#include <stdint.h>
+
+enum { SIM_MOST_CARDS = 8 };
+typedef enum { SIM_DOWN, SIM_UP } sim_way;
+
+typedef struct {
+    double free_at[3]; /* the copy engines, by sim_way, and the compute engine */
+    double traffic_seconds;
+    uint32_t counted[2];
+    unsigned replays;
+    size_t used_bytes;
+} sim_card;
+
+/* All state is behind one lock, which SIM_CALL holds until the function returns. */
+extern sim_card sim_cards[SIM_MOST_CARDS];
+extern _Thread_local int sim_device;
+int sim_lock(void);
+void sim_unlock(const int *held);
+#define SIM_LOCKED __attribute__((cleanup(sim_unlock), unused)) int locked = sim_lock()
+#define SIM_CALL                                                                                   \
+    SIM_LOCKED;                                                                                    \
+    if (sim_fails(__func__))                                                                       \
+    return cudaErrorUnknown
+
+double sim_now(void);
+void sim_advance_to(double seconds);
+int sim_card_of(int device);
+int sim_generation(const sim_card *card);
+/* The time that the link takes for the bytes; it also counts them. */
+double sim_carry(sim_card *card, sim_way way, size_t bytes, double efficiency);
+
+typedef enum { SIM_PAGEABLE, SIM_DEVICE, SIM_PINNED, SIM_MANAGED, SIM_OVERRUN } sim_kind;
+sim_kind sim_kind_of(const void *pointer, size_t bytes);
+/* Marks pages as held by the device or the host, and returns the bytes that change sides. */
+size_t sim_migrate(const void *pointer, size_t bytes, bool to_device);
+/* A closed page faults when the host touches it, which brings it back over the link. */
+void sim_protect(const void *pointer, size_t bytes, bool closed);
+/* Runs all work that is still deferred. */
+void sim_drain(void);
+
+#endif

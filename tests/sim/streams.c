@@ -1,0 +1,299 @@
+/* The simulator's streams. A command's time is settled when it is queued, but its bytes move only
+ * when something waits for it, so a missing synchronisation yields stale data. */
+#include "backends/cuda/entry.h"
+#include "sim.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef uint8_t u8;
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef struct {
+    u64 low, high;
+} u128;
+
+#define KERNEL(name)                                                                               \
+    static void name(u8 *dst, u64 dst_offset, const u8 *src, u64 src_offset, u64 bytes, u64 a,     \
+                     u64 b, u64 c)
+#define HELPER static
+#define GLOBAL
+#define THREAD 0
+#define THREADS 1
+#define ATOMIC_ADD(pointer, value) (*(pointer) += (value))
+#define ATOMIC_MIN(pointer, value) (*(pointer) = *(pointer) < (value) ? *(pointer) : (value))
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#include "backends/kernels.h"
+
+enum { COPY, FILL, CHECK, COMPUTE, CHASE, MEMCPY, PREFETCH, AWAIT };
+static void (*const kernels[])(u8 *, u64, const u8 *, u64, u64, u64, u64,
+                               u64) = {bw_copy, bw_fill, bw_check, bw_compute, bw_chase};
+const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {kernels, kernels + 1, kernels + 2,
+                                                      kernels + 3, kernels + 4};
+
+typedef struct command {
+    struct command *next;
+    int what;
+    cudaStream_t stream, awaited;
+    u64 number; /* in the order of queuing */
+    u8 *dst;
+    const u8 *src;
+    u64 dst_offset, src_offset, bytes, a, b, c;
+    bool closes[2]; /* the destination's and the source's pages */
+} command;
+
+struct CUstream_st {
+    int device;
+    double free_at;
+};
+
+struct CUevent_st {
+    int device;
+    cudaStream_t stream;
+    u64 number;
+    double seconds;
+};
+
+static command *pending, **tail = &pending;
+static u64 queued;
+
+static void protect(const command *c, bool closed) {
+    if (c->closes[0])
+        sim_protect(c->dst + c->dst_offset, c->bytes, closed);
+    if (c->closes[1])
+        sim_protect(c->src + c->src_offset, c->bytes, closed);
+}
+
+static void execute(const command *c) {
+    if (c->what == MEMCPY) {
+        u8 middle = c->dst[c->bytes / 2];
+        memcpy(c->dst, c->src, c->bytes);
+        if (sim_flag("drop-byte") && c->bytes >= 64)
+            c->dst[c->bytes / 2] = middle;
+    } else if (c->what == PREFETCH) {
+        sim_protect(c->src, c->bytes, c->a);
+    } else {
+        protect(c, false);
+        kernels[c->what](c->dst, c->dst_offset, c->src, c->src_offset, c->bytes, c->a, c->b, c->c);
+        protect(c, true);
+    }
+}
+
+/* Runs one stream's commands, or with NULL everyone's, up to a number. */
+static void run_until(cudaStream_t stream, u64 number) {
+    for (command **link = &pending; *link && (*link)->number <= number;) {
+        command *c = *link;
+        if (stream && c->stream != stream) {
+            link = &c->next;
+            continue;
+        }
+        if (!(*link = c->next))
+            tail = link;
+        if (c->what == AWAIT)
+            run_until(c->awaited, c->a);
+        else
+            execute(c);
+        free(c);
+        link = &pending;
+    }
+}
+
+void sim_drain(void) {
+    run_until(NULL, queued);
+}
+
+static sim_card *card_of(cudaStream_t stream) {
+    return &sim_cards[sim_card_of(stream->device)];
+}
+
+/* Engines take commands in the order of queuing. */
+static void enqueue(command c, int engine, double seconds) {
+    double *engine_free =
+        &card_of(c.stream)->free_at[engine == 1 && sim_flag("one-engine") ? 0 : engine];
+    sim_advance_to(sim_now() + 1e-6);
+    if (c.what != AWAIT)
+        *engine_free = c.stream->free_at =
+            fmax(sim_now(), fmax(*engine_free, c.stream->free_at)) + 2e-6 + seconds;
+    c.number = ++queued;
+    if (!(*tail = malloc(sizeof c)))
+        abort();
+    **tail = c;
+    tail = &(*tail)->next;
+}
+
+static void finish(cudaStream_t stream, u64 number, double seconds) {
+    run_until(stream, number);
+    sim_advance_to(fmax(seconds, sim_now()) + 2e-6);
+}
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+    if ((double)count == sim_number("hang", -1))
+        for (sim_log("hung", "copy");;)
+            pause();
+    SIM_CALL;
+    sim_kind to = sim_kind_of(dst, count), from = sim_kind_of(src, count);
+    bool pageable = to == SIM_PAGEABLE || from == SIM_PAGEABLE;
+    if (to == SIM_OVERRUN || from == SIM_OVERRUN || stream->device != sim_device ||
+        (to == SIM_DEVICE) == (kind == cudaMemcpyDeviceToHost) ||
+        (from == SIM_DEVICE) == (kind == cudaMemcpyHostToDevice))
+        abort();
+    sim_way way = from == SIM_DEVICE ? SIM_DOWN : SIM_UP;
+    double seconds = (double)count / 200e9;
+    if (to != from || sim_flag("peer"))
+        seconds = sim_carry(card_of(stream), way, count,
+                            pageable ? 0.25 : sim_number("efficiency", 0.85));
+    enqueue((command){.what = MEMCPY, .stream = stream, .dst = dst, .src = src, .bytes = count},
+            (int)way, seconds);
+    if (pageable)
+        finish(stream, queued, stream->free_at);
+    return cudaSuccess;
+}
+
+/* The time that a kernel spends on one of its buffers. */
+static double reach(command *c, bool is_source) {
+    const u8 *start = is_source ? c->src + c->src_offset : c->dst + c->dst_offset;
+    sim_kind kind = sim_kind_of(start, c->bytes);
+    if (kind == SIM_OVERRUN || (kind == SIM_PAGEABLE && !sim_flag("hmm")))
+        abort();
+    if (kind == SIM_DEVICE)
+        return (double)c->bytes / 400e9;
+    if (kind == SIM_PINNED && sim_flag("cached"))
+        return (double)c->bytes / 20e9;
+    if (kind == SIM_PINNED)
+        return sim_carry(card_of(c->stream), is_source ? SIM_UP : SIM_DOWN, c->bytes, 0.8);
+    if (kind == SIM_PAGEABLE)
+        sim_log("managed", "pageable");
+    c->closes[is_source] = true;
+    return sim_carry(card_of(c->stream), SIM_UP, sim_migrate(start, c->bytes, true), 0.3);
+}
+
+cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
+                             size_t sharedMem, cudaStream_t stream) {
+    SIM_CALL;
+    command c = {.stream = stream, .dst = *(u8 **)args[0], .src = *(u8 **)args[2]};
+    u64 *numbers[] = {NULL, &c.dst_offset, NULL, &c.src_offset, &c.bytes, &c.a, &c.b, &c.c};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        if (numbers[i])
+            *numbers[i] = *(u64 *)args[i];
+    while (bw_cuda_kernels[c.what] != func)
+        c.what++;
+    if (sim_flag("no-kernels") || !gridDim.x || !blockDim.x || stream->device != sim_device)
+        abort();
+    double seconds = c.what == COMPUTE ? (double)(c.bytes * c.a) / 100e9 : 0;
+    if (c.what == CHASE)
+        seconds = (double)c.b * 1e-6;
+    if (c.what != CHASE && c.what != FILL)
+        seconds = fmax(seconds, reach(&c, true));
+    if (c.what != CHASE && c.what != CHECK)
+        seconds = fmax(seconds, reach(&c, false));
+    enqueue(c, 2, seconds);
+    return cudaSuccess;
+}
+
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count, struct cudaMemLocation location,
+                                 unsigned int flags, cudaStream_t stream) {
+    bool up = location.type == cudaMemLocationTypeDevice;
+#else
+cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count, int dstDevice,
+                                 cudaStream_t stream) {
+    bool up = dstDevice != cudaCpuDeviceId;
+#endif
+    SIM_CALL;
+    if (sim_kind_of(devPtr, count) != SIM_MANAGED || sim_flag("no-concurrent"))
+        abort();
+    enqueue(
+        (command){.what = PREFETCH, .stream = stream, .src = devPtr, .bytes = count, .a = up}, up,
+        sim_carry(card_of(stream), up ? SIM_UP : SIM_DOWN, sim_migrate(devPtr, count, up), 0.7));
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {
+    SIM_CALL;
+    return sim_flag("no-kernels") ? cudaErrorNoKernelImageForDevice : cudaSuccess;
+}
+
+static void *new_handle(size_t bytes) {
+    int *handle = calloc(1, bytes);
+    if (!handle)
+        abort();
+    *handle = sim_device;
+    sim_hold(1);
+    return handle;
+}
+
+static cudaError_t destroy(void *handle, cudaStream_t stream, const char *call) {
+    SIM_LOCKED;
+    if (stream)
+        run_until(stream, queued);
+    free(handle);
+    sim_hold(-1);
+    return sim_fails(call) ? cudaErrorUnknown : cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags) {
+    SIM_CALL;
+    *pStream = new_handle(sizeof **pStream);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    return destroy(stream, stream, __func__);
+}
+
+/* Like the real one, it reports a failure only when the work is over. */
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    SIM_LOCKED;
+    finish(stream, queued, stream->free_at);
+    return sim_fails(__func__) ? cudaErrorUnknown : cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int flags) {
+    SIM_CALL;
+    stream->free_at = fmax(stream->free_at, event->seconds);
+    enqueue(
+        (command){.what = AWAIT, .stream = stream, .awaited = event->stream, .a = event->number}, 0,
+        0);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventCreate(cudaEvent_t *event) {
+    SIM_CALL;
+    *event = new_handle(sizeof **event);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    return destroy(event, NULL, __func__);
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    SIM_CALL;
+    if (event->device != stream->device)
+        abort();
+    *event = (struct CUevent_st){stream->device, stream, queued, fmax(sim_now(), stream->free_at)};
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+    SIM_CALL;
+    if (!event->stream)
+        abort();
+    finish(event->stream, event->number, event->seconds);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) {
+    SIM_CALL;
+    if (start->device != end->device)
+        abort();
+    double scale = sim_flag("zero-stamps")       ? 0
+                   : sim_flag("reversed-stamps") ? -1
+                   : sim_flag("close-stamps")    ? 0.01
+                                                 : 1;
+    *ms = (float)((end->seconds - start->seconds) * 1e3 * scale);
+    return cudaSuccess;
+}
