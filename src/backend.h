@@ -194,7 +194,8 @@ typedef struct {
     /* Moves the pages of the command's source to the queue's device, or to the host. */
     bw_status (*migrate)(bw_queue *queue, const bw_command *command, int to_device,
                          bw_error *error);
-    /* A page-aligned part of a mapped or registered buffer, for a device opened with its owner. */
+    /* A page-aligned part of a mapped or registered buffer, for a device opened with its owner.
+     * It serves only for `map` and BW_KERNEL_COPY. */
     bw_status (*slice)(bw_context *context, bw_buffer *whole, uint64_t offset, uint64_t bytes,
                        bw_buffer **part, bw_error *error);
     /* Lets `copy` go directly between two devices' buffers, or answers BW_UNSUPPORTED. */

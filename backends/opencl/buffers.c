@@ -105,7 +105,8 @@ bw_status bw_cl_release(bw_buffer *buffer, bw_error *error) {
     return status;
 }
 
-/* Devices may write to one buffer at the same time only through sub-buffers. */
+/* The standard lets devices write to one buffer at once only through sub-buffers. NVIDIA's kernels
+ * refuse a sub-buffer of host memory, where there is one copy of the data and so no need of one. */
 bw_status bw_cl_slice(bw_context *context, bw_buffer *whole, uint64_t offset, uint64_t bytes,
                       bw_buffer **out, bw_error *error) {
     bw_buffer *part = malloc(sizeof *part);
@@ -114,13 +115,19 @@ bw_status bw_cl_slice(bw_context *context, bw_buffer *whole, uint64_t offset, ui
     cl_buffer_region region = {.origin = offset, .size = bytes};
     cl_int code = CL_SUCCESS;
     *part = (bw_buffer){.context = context, .kind = whole->kind, .bytes = bytes};
-    part->handle = clCreateSubBuffer(whole->handle, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION,
-                                     &region, &code);
+    if (context->device->host_memory == BW_CL_HOST_NVIDIA) {
+        part->handle = whole->handle;
+        part->origin = offset;
+        code = clRetainMemObject(whole->handle);
+    } else {
+        part->handle = clCreateSubBuffer(whole->handle, CL_MEM_READ_WRITE,
+                                         CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+    }
     if (code == CL_SUCCESS)
         *out = part;
     else
         free(part);
-    return bw_cl_status(code, "clCreateSubBuffer", error);
+    return bw_cl_status(code, "slicing a buffer", error);
 }
 
 bw_status bw_cl_map(bw_queue *queue, bw_buffer *buffer, uint64_t offset, uint64_t bytes,
@@ -131,8 +138,8 @@ bw_status bw_cl_map(bw_queue *queue, bw_buffer *buffer, uint64_t offset, uint64_
                                                     : CL_MAP_READ | CL_MAP_WRITE;
     if (!buffer->host) {
         cl_int code = CL_SUCCESS;
-        *pointer = clEnqueueMapBuffer(queue->handle, buffer->handle, CL_TRUE, flags, offset, bytes,
-                                      0, NULL, NULL, &code);
+        *pointer = clEnqueueMapBuffer(queue->handle, buffer->handle, CL_TRUE, flags,
+                                      buffer->origin + offset, bytes, 0, NULL, NULL, &code);
         return bw_cl_status(code, "clEnqueueMapBuffer", error);
     }
     *pointer = buffer->host + offset;

@@ -65,10 +65,11 @@ static bw_status enqueue(bw_queue *queue, bw_kernel which, const bw_command *c,
                          const uint64_t parameters[3], bw_error *error) {
     const bw_device_info *info = &queue->context->device->info;
     cl_kernel kernel = queue->context->kernels[which];
-    const cl_ulong numbers[] = {c->src_offset, c->bytes, parameters[0], parameters[1],
-                                parameters[2]};
+    const cl_ulong dst_offset = c->dst->origin + c->dst_offset;
+    const cl_ulong numbers[] = {c->src->origin + c->src_offset, c->bytes, parameters[0],
+                                parameters[1], parameters[2]};
     BW_TRY(set_buffer(kernel, 0, c->dst, error));
-    BW_TRY(CL(clSetKernelArg(kernel, 1, sizeof c->dst_offset, &c->dst_offset)));
+    BW_TRY(CL(clSetKernelArg(kernel, 1, sizeof dst_offset, &dst_offset)));
     BW_TRY(set_buffer(kernel, 2, c->src, error));
     for (cl_uint i = 0; i < sizeof numbers / sizeof *numbers; i++)
         BW_TRY(CL(clSetKernelArg(kernel, 3 + i, sizeof numbers[i], &numbers[i])));

@@ -44,7 +44,8 @@ struct bw_buffer {
     bw_feature kind;
     uint64_t bytes;
     cl_mem handle;
-    char *host; /* pageable, pinned and SVM buffers are addressed by pointer */
+    uint64_t origin; /* of a slice that shares its owner's handle */
+    char *host;      /* pageable, pinned and SVM buffers are addressed by pointer */
 };
 
 struct bw_queue {

@@ -28,8 +28,9 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     const char *shortfall = link ? bw_link_shortfall(arena, link) : NULL;
     if (shortfall)
         bw_add_finding(arena, row, "link-below-capability", "%s", shortfall);
-    if (link && !link->upper_bound && bw_usable(row) && bw_is_pinned_copy(row) &&
-        row->bytes >= (int64_t)(16 * BW_MIB) && row->gb_per_s < row->limit_gb_per_s / 2)
+    if (link && !link->upper_bound && !evidence->contended && bw_usable(row) &&
+        bw_is_pinned_copy(row) && row->bytes >= (int64_t)(16 * BW_MIB) &&
+        row->gb_per_s < row->limit_gb_per_s / 2)
         bw_add_finding(
             arena, row, "slow",
             "A large pinned copy reached %.0f%% of the link, where 65 to 92%% is healthy. The host's side is the likely limit: a remote NUMA node, few memory channels, an IOMMU or other traffic; try --numa and an idle machine.",

@@ -46,6 +46,7 @@ void bw_open_evidence(bw_leg *leg) {
     leg->evidence.transfers = leg->batch * leg->repeats;
     leg->evidence.bytes = leg->evidence.transfers * leg->bytes;
     leg->evidence.launch_seconds = leg->rig->launch_seconds;
+    leg->evidence.contended = leg->abreast > 1;
     leg->evidence.link_errors = link_errors(leg);
     leg->witness = (bw_witness){.monitor = bw_leg_crosses(leg) ? monitors[0] : NULL,
                                 .to_device = leg->way == BW_H2D};

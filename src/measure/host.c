@@ -107,7 +107,7 @@ void bw_plan_host(bw_plan *plan, const bw_devices *devices) {
         job.kind = memory->kind;
         for (job.method = methods; job.method < methods + BW_COUNT(methods); job.method++) {
             bool crawls = memory->kind == BW_MEM_WRITE_COMBINED && job.method->move == cpu_read;
-            bw_plan_sizes(plan, job, crawls ? BW_MIB : 64 * BW_MIB);
+            bw_plan_sizes(plan, job, crawls ? 8 * BW_MIB : 64 * BW_MIB);
         }
         job.method = &bw_copy_method;
         job.row.access = "direct";

@@ -11,7 +11,7 @@ typedef enum { BW_H2D, BW_D2H, BW_D2D, BW_H2H } bw_way;
 /* "h2d", "d2h", "d2d", and NULL for work that stays on the host. */
 extern const char *const bw_way_names[];
 
-#define BW_MOST_SAMPLES 100
+#define BW_MOST_SAMPLES 25
 
 typedef struct bw_leg bw_leg;
 

@@ -25,6 +25,7 @@ typedef struct {
     bw_block ring;
     uint64_t chunk_bytes, depth;
     bool stream;
+    uint64_t taper;
     worker *workers;
     size_t worker_count;
 
@@ -32,12 +33,22 @@ typedef struct {
     _Atomic uint64_t claimed_bytes;
 } pipeline;
 
+/* The link idles during an upload's first CPU copies and a download's last, so those are short. */
+static uint64_t next_bytes(const pipeline *p, uint64_t at, uint64_t total) {
+    uint64_t edge = p->leg->way == BW_H2D ? at : total - at;
+    uint64_t bytes = bw_round_up(edge / p->worker_count + 1, p->taper);
+    return BW_MIN(BW_MIN(bytes, p->chunk_bytes), total - at);
+}
+
 /* Claims the next chunk for a place in the ring. Its length is zero when none is left. */
 static bw_command claim(pipeline *p, size_t member, uint64_t place) {
-    uint64_t at = atomic_fetch_add(&p->claimed_bytes, p->chunk_bytes), total = p->transfer->bytes;
+    uint64_t at = p->claimed_bytes, total = p->transfer->bytes, bytes;
+    do
+        bytes = next_bytes(p, at, total);
+    while (!atomic_compare_exchange_weak(&p->claimed_bytes, &at, at + bytes));
     uint64_t in_ring = (member * p->depth + place) * p->chunk_bytes;
     bw_command chunk = *p->transfer;
-    chunk.bytes = at < total ? BW_MIN(p->chunk_bytes, total - at) : 0;
+    chunk.bytes = bytes;
     if (p->leg->way == BW_H2D) {
         chunk.src = p->ring.buffer;
         chunk.src_offset = in_ring;
@@ -105,8 +116,9 @@ static bw_status prepare_staged(bw_leg *leg, bw_error *error) {
     pipeline *p = leg->state = bw_alloc(scratch, 1, sizeof *p);
     p->leg = leg;
     p->depth = tune("T_DEPTH", 2);
+    p->taper = tune("T_TAPER", 4096) * 1024;
     p->stream = tune("T_NT", 1);
-    p->chunk_bytes = BW_MIN(tune("T_CHUNK", 1024) * BW_KIB, leg->stride);
+    p->chunk_bytes = BW_MIN(tune("T_CHUNK", 4096) * BW_KIB, leg->stride);
     uint64_t chunks = (leg->bytes + p->chunk_bytes - 1) / p->chunk_bytes;
     size_t threads = (size_t)rig->bench->options->threads;
     if (threads == 0)

@@ -67,7 +67,7 @@ static const char *count_verdicts(bw_arena *arena, const bw_run *run) {
     static const char *const words[][2] = {{"invalid", BW_INVALID_MARK},
                                            {"error", "failed"},
                                            {"valid", "valid"},
-                                           {"unchecked", "verified with no limit to check"},
+                                           {"unchecked", "unchecked (verified, with no limit)"},
                                            {"skipped", "skipped"}};
     size_t total = run->results.count;
     bw_texts counts = {0};
