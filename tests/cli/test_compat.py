@@ -1,0 +1,91 @@
+"""The drop-in modes, driven as their real callers drive them."""
+
+from harness import BWTEST, Case, needs_pocl, needs_simulator
+
+FAST = "samples=1", "sysfs=sys"
+
+
+class Legacy(Case):
+    def link(self, name):
+        (self.dir / name).symlink_to(BWTEST)
+        return self.dir / name
+
+
+@needs_simulator
+class BandwidthTest(Legacy):
+    def run_old(self, words, script="", **more):
+        return self.run_bwtest("--compat=bandwidthTest", *words.split(), *FAST, sim=script, **more)
+
+    def test_the_default_output_through_a_link(self):
+        block = " {} Bandwidth, 1 Device(s)\n PINNED Memory Transfers\n"
+        block += "   Transfer Size (Bytes)\tBandwidth(GB/s)\n   32000000\t\t\t{}\n\n"
+        self.assertEqual(
+            self.run_bwtest(*FAST, program=self.link("bandwidthTest"), sim="").out,
+            " Device 0: Simulated GPU\n Quick Mode\n\n"
+            + block.format("Host to Device", 26.7)
+            + block.format("Device to Host", 26.7)
+            + block.format("Device to Device", 395.0)  # the modelled 200, counted twice
+            + "Result = PASS\n",
+        )
+
+    def test_as_superbench_runs_it(self):
+        out = self.run_old("--htod mode=shmoo memory=pinned --csv").out
+        lines = [line for line in out.splitlines() if any(tag in line for tag in ("H2D", "D2H", "D2D"))]
+        self.assertEqual(len(lines), 81)
+        self.assertEqual(
+            lines[-1],
+            "bandwidthTest-H2D-Pinned, Bandwidth = 26.8 GB/s, Time = 0.00254 s, Size = 68000000 bytes, NumDevsUsed = 1",
+        )
+        self.assertTrue(out.endswith("Result = PASS\n"))
+
+    def test_all_devices_are_added(self):
+        words = self.run_old("--device=all ---DTOH", "cards=2").out.split()
+        self.assertEqual(words[words.index("32000000") + 1], "53.5")
+
+    def test_a_range_and_the_fourth_tab(self):
+        out = self.run_old("-mode=range start=5000 end=10000 increment=5000 htod cputiming").out
+        self.assertRegex(out, r"\n   5000\t{4}\d+\.\d\n   10000\t{3}\d+\.\d\n")
+
+    def test_the_tags(self):
+        for words, tag in ("wc htod", "H2D-Pinned-WriteCombined,"), ("memory=pageable dtoh", "D2H-Paged,"), ("dtod", "D2D,"):
+            self.assertIn(f"\nbandwidthTest-{tag}", self.run_old(f"csv {words}").out)
+
+    def test_a_false_or_missing_figure_fails_and_is_not_printed(self):
+        for words, script in ("link=gen2x16", ""), ("", "drop-byte"), ("", "no-driver"), ("", "memory=16"):
+            outcome = self.run_old(f"htod {words}", script, status=1)
+            self.assertTrue(outcome.out.endswith("Result = FAIL\n"))
+            self.assertNotIn("32000000", outcome.out)
+            self.assertNotEqual(outcome.err, "")
+
+    def test_mistakes_are_not_ignored(self):
+        for word, saying in ("device=5", "no device"), ("hotd", "unknown option"), ("access=mapped", "expected direct"):
+            self.refused("--compat=bandwidthTest", word, saying=saying, sim="")
+
+
+@needs_pocl
+class OclBandwidthTest(Legacy):
+    def test_mapped_access_through_a_link(self):
+        words = "-memory=pinned", "--access=mapped", "--noprompt", "--qatest"
+        out = self.run_bwtest(*words, *FAST, program=self.link("oclBandwidthTest"), shim="").out
+        self.assertRegex(
+            out,
+            r"\nHost to Device Bandwidth, 1 Device\(s\), Pinned memory, mapped access\n"
+            r"   Transfer Size \(Bytes\)\tBandwidth\(MB/s\)\n   33554432\t\t\t\d+\.\d\n",
+        )
+        self.assertEqual((out.count("33554432"), out.splitlines()[-1]), (3, "PASSED"))
+
+    def test_the_shmoo_in_csv(self):
+        words = "--compat=oclBandwidthTest", "--csv", "--dtoh", "--mode=shmoo", "--output=r.json"
+        lines = [line for line in self.run_bwtest(*words, *FAST, shim="").out.splitlines() if "D2H" in line]
+        last = self.run_bwtest("--report", "r.json", "--json").rows()[-1]
+        self.assertEqual(len(lines), 81)
+        self.assertRegex(lines[-1], r"^oclBandwidthTest-D2H-Paged-Direct, .* MB/s, .* 67186688 Bytes, NumDevsUsed = 1$")
+        self.assertAlmostEqual(float(lines[-1].split()[3]) * 2**20 / 1e9 / last["gb_per_s"], 1, places=3)
+
+    def test_another_backend_under_the_cuda_tool(self):
+        words = "--compat=bandwidthTest", "--backend=opencl", "--htod"
+        self.assertIn("Result = PASS", self.run_bwtest(*words, *FAST, shim="").out)
+
+    def test_an_invalid_figure(self):
+        out = self.run_bwtest("--compat=oclBandwidthTest", "--htod", "--link=1KB/s", shim="", status=1).out
+        self.assertTrue(out.endswith("FAILED\n"))
