@@ -1,10 +1,10 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir) -I.
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir) -I. $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = scripts
 
 # The program
 
@@ -14,7 +14,7 @@ bwtest_LDADD = libcore.la
 pkginclude_HEADERS = src/backend.h
 
 noinst_LTLIBRARIES = libcore.la
-libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) -DBW_BINDIR='"$(bindir)"' \
+libcore_la_CPPFLAGS = $(AM_CPPFLAGS) -DBW_BINDIR='"$(bindir)"' \
 	-DBW_PKGLIBDIR='"$(pkglibdir)"' -DBW_SHIPPED_BACKENDS='"cuda,opencl"'
 libcore_la_LIBADD = $(JANSSON_LIBS) $(NUMA_LIBS)
 libcore_la_SOURCES = \
@@ -91,5 +91,31 @@ endif
 backends/opencl/source.inc: backends/kernels.h
 	$(AM_V_GEN)$(MKDIR_P) backends/opencl && \
 	  $(SED) -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' $(srcdir)/backends/kernels.h >$@.new && mv $@.new $@
+
+# Documents and data
+
+dist_man_MANS = man/bwtest.1
+dist_pkgdata_DATA = data/result.schema.json
+nobase_dist_doc_DATA = CONTRIBUTING.md LICENSE README docs/backends.md docs/building.md \
+	docs/cluster.md docs/formats.md docs/limit.md docs/method.md docs/performance.md \
+	docs/report.png examples/ram.c
+EXTRA_DIST += data/bwtest.bash
+completiondir = $(datadir)/bash-completion/completions
+LEGACY_NAMES = bandwidthTest oclBandwidthTest
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
+	$(INSTALL_DATA) $(srcdir)/data/bwtest.bash '$(DESTDIR)$(completiondir)/bwtest'
+
+install-exec-hook:
+if COMPAT_LINKS
+	cd '$(DESTDIR)$(bindir)' && for name in $(LEGACY_NAMES); do \
+	  test "$$(readlink $$name)" = bwtest || $(LN_S) bwtest $$name || exit; done
+endif
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(completiondir)/bwtest'
+	for name in $(LEGACY_NAMES); do link='$(DESTDIR)$(bindir)'/$$name; \
+	  test "$$(readlink "$$link")" != bwtest || rm "$$link" || exit; done
 
 include tests/Makefile.inc

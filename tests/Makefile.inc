@@ -17,3 +17,39 @@ tests_sim_opencl_shim_la_SOURCES = tests/sim/opencl_shim.c tests/sim/script.c
 tests_sim_opencl_shim_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CPPFLAGS)
 tests_sim_opencl_shim_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 endif
+
+TAP_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh --comments
+TEST_EXTENSIONS = .test .py
+TEST_LOG_DRIVER = $(TAP_DRIVER)
+PY_LOG_DRIVER = $(TAP_DRIVER)
+PY_LOG_COMPILER = $(PYTHON) $(srcdir)/tests/cli/tap.py
+AM_TESTS_ENVIRONMENT = export BWTEST_BUILD='$(abs_builddir)' CC='$(CC)' MAKE='$(MAKE)' PYTHONUTF8=1;
+TESTS = $(check_PROGRAMS)
+
+if HAVE_CMOCKA
+check_PROGRAMS = tests/unit/data.test tests/unit/host.test tests/unit/judge.test \
+	tests/unit/parsers.test
+LDADD = libcore.la $(CMOCKA_LIBS)
+tests_unit_data_test_SOURCES = tests/unit/data.c tests/unit/unit.h
+tests_unit_host_test_SOURCES = tests/unit/host.c
+tests_unit_judge_test_SOURCES = tests/unit/judge.c
+tests_unit_parsers_test_SOURCES = tests/unit/parsers.c tests/fuzz/parsers.c tests/fuzz/parsers.h
+endif
+
+CLI_TESTS = tests/cli/test_failing_calls.py tests/cli/test_backends.py tests/cli/test_bandwidth.py \
+	tests/cli/test_cluster.py tests/cli/test_compat.py tests/cli/test_exclude.py \
+	tests/cli/test_formats.py tests/cli/test_hardware.py tests/cli/test_interruptions.py \
+	tests/cli/test_link.py tests/cli/test_options.py tests/cli/test_other_tests.py \
+	tests/cli/test_saved.py tests/cli/test_several_cards.py tests/cli/test_verdicts.py
+if HAVE_PYTHON
+TESTS += $(CLI_TESTS)
+endif
+
+# See CONTRIBUTING.md.
+EXTRA_PROGRAMS = fuzz
+fuzz_SOURCES = tests/fuzz/parsers.c
+fuzz_LDADD = libcore.la
+fuzz_LDFLAGS = -fsanitize=fuzzer
+CLEANFILES += fuzz
+
+EXTRA_DIST += $(CLI_TESTS) tests/cli/harness.py tests/cli/tap.py tests/data tests/links

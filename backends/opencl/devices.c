@@ -148,7 +148,7 @@ static bw_status join(cl_context handle, const bw_cl_device *device, bw_context 
 
 static bw_status open_devices(bw_runtime *runtime, const int *devices, int count,
                               bw_context **contexts, bw_error *error) {
-    cl_device_id ids[MAX_DEVICES];
+    cl_device_id ids[MAX_DEVICES] = {0};
     for (int i = 0; i < count; i++)
         ids[i] = runtime->devices[devices[i]].id;
     cl_context_properties properties[] = {

@@ -53,6 +53,7 @@ static void add_device(bw_arena *arena, const bw_options *options, bw_machine *m
                           .info = {.struct_bytes = sizeof *info}};
     info->pci_domain = info->pci_bus = info->pci_device = info->pci_function = -1;
     if (module->api.describe(module->runtime, index, info, &error) != BW_OK) {
+        module->lost_device = true;
         module->message = bw_format(arena, "%s is left out: %s", device->id, error.message);
         return;
     }

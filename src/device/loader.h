@@ -14,6 +14,7 @@ typedef struct {
     bw_backend api;      /* members that the module lacks are NULL */
     bw_runtime *runtime;
     int device_count;
+    bool lost_device; /* one of them could not be described */
 } bw_module;
 
 typedef BW_LIST(bw_module) bw_modules;

@@ -211,13 +211,15 @@ static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_erro
         BW_PUSH(bench->arena, row->timeline, *span);
     bw_settle_timeline(row, leg.rig->device->info.copy_engines == 1);
 
-    if (row->timeline.count && bw_timeline_seconds(row) <= seconds[typical] * 1.02 + 5e-6)
+    double waited = seconds[typical], stamped = bw_timeline_seconds(row);
+    if (row->timeline.count && stamped <= waited * 1.02 + 5e-6 &&
+        (leg.blocking || stamped >= waited / 2 - 3 * leg.rig->launch_seconds - 50e-6))
         return BW_OK;
     row->timeline.count = 0;
     row->overlap_percent = NAN;
     bw_add_finding(
         bench->arena, row, "clock-mismatch",
-        "The device's time stamps are missing, reversed or span more than the job, so there is no timeline. The driver's timer is faulty or coarse; try a larger --size or another driver.");
+        "The device's time stamps are missing, reversed or at odds with the host's clock, so there is no timeline. The driver's timer is faulty or coarse; try a larger --size or another driver.");
     return BW_OK;
 }
 

@@ -95,8 +95,12 @@ static const char *measure(bw_journal *journal, const bw_machine *machine) {
     journal->total = plan.jobs.count;
     pthread_mutex_unlock(&journal->lock);
     bool complete = run_jobs(journal, &bench, &plan) && journal->run.devices.count;
-    BW_EACH (backend, journal->run.backends)
-        complete &= backend->usable || !bw_contains(&journal->options->backends, backend->name);
+    BW_EACH (module, machine->modules) {
+        if (module->status != BW_OK
+                ? bw_contains(&journal->options->backends, module->name)
+                : module->lost_device && bw_backend_wanted(journal->options, module))
+            complete = false;
+    }
     pthread_mutex_lock(&journal->lock);
     journal->run.complete = complete;
     pthread_mutex_unlock(&journal->lock);

@@ -22,7 +22,7 @@ typedef struct {
 } bw_journal;
 
 /* Blocks for as long as the drivers do. Sets run.complete unless it is stopped, finds no
- * device, or cannot start a backend that was asked for by name. */
+ * device, loses one, or cannot start a backend that was asked for by name. */
 void bw_run_all(bw_journal *journal);
 
 #endif

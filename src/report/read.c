@@ -170,6 +170,8 @@ static const char *parse(bw_arena *arena, const char *name, const char *data, si
     }
     if (bytes == 0)
         return "it is empty";
+    if (memchr(data, 0, bytes))
+        return "it is not JSON: it holds zero bytes";
     if (json_error_code(&error) == json_error_premature_end_of_input ||
         ((size_t)error.position >= bytes && error.line > 1))
         return bw_format(arena, "it is cut short at line %d", error.line);

@@ -24,7 +24,7 @@ class BandwidthTest(Legacy):
             " Device 0: Simulated GPU\n Quick Mode\n\n"
             + block.format("Host to Device", 26.7)
             + block.format("Device to Host", 26.7)
-            + block.format("Device to Device", 395.0)  # the modelled 200, counted twice
+            + block.format("Device to Device", 392.6)  # 160 us and 3 us to start, counted twice
             + "Result = PASS\n",
         )
 
@@ -34,13 +34,13 @@ class BandwidthTest(Legacy):
         self.assertEqual(len(lines), 81)
         self.assertEqual(
             lines[-1],
-            "bandwidthTest-H2D-Pinned, Bandwidth = 26.8 GB/s, Time = 0.00254 s, Size = 68000000 bytes, NumDevsUsed = 1",
+            "bandwidthTest-H2D-Pinned, Bandwidth = 26.7 GB/s, Time = 0.00254 s, Size = 68000000 bytes, NumDevsUsed = 1",
         )
         self.assertTrue(out.endswith("Result = PASS\n"))
 
     def test_all_devices_are_added(self):
         words = self.run_old("--device=all ---DTOH", "cards=2").out.split()
-        self.assertEqual(words[words.index("32000000") + 1], "53.5")
+        self.assertEqual(words[words.index("32000000") + 1], "53.4")
 
     def test_a_range_and_the_fourth_tab(self):
         out = self.run_old("-mode=range start=5000 end=10000 increment=5000 htod cputiming").out

@@ -59,6 +59,7 @@ static void find_real(const char *name, void *slot) {
 PLAIN(clGetPlatformIDs, 0, (cl_uint a, cl_platform_id *b, cl_uint *c), a, b, c)
 PLAIN(clGetDeviceIDs, 0, (cl_platform_id a, cl_device_type b, cl_uint c, cl_device_id *d, cl_uint *e), a, b, c, d, e)
 PLAIN(clRetainContext, 1, (cl_context a), a)
+PLAIN(clRetainMemObject, 1, (cl_mem a), a)
 PLAIN(clRetainEvent, 1, (cl_event a), a)
 PLAIN(clFlush, 0, (cl_command_queue a), a)
 PLAIN(clWaitForEvents, 0, (cl_uint a, const cl_event *b), a, b)
