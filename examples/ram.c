@@ -10,6 +10,8 @@
 #include <string.h>
 #include <time.h>
 
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 #define ROOM (UINT64_C(1) << 30)
 
 struct bw_buffer {

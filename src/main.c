@@ -79,6 +79,8 @@ static void check(program *p) {
             bw_check_minimum(&p->arena, run, options->min_gb_per_s, options->min_percent);
         if (options->baseline)
             bw_check_baseline(&p->arena, run, &baseline, options->tolerance_percent);
+        if (!options->report && !options->devices.count && !options->backends.count)
+            bw_check_presence(&p->arena, run, &p->baseline);
     }
 }
 

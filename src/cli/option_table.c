@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define SETTER(name)                                                                               \
     static const char *name(__attribute__((unused)) bw_arena *arena,                               \
@@ -97,6 +98,12 @@ SETTER(set_timeout) {
     return bw_parse_seconds(value, &options->timeout_seconds);
 }
 
+SETTER(set_sysfs) {
+    struct stat status;
+    options->sysfs = value;
+    return stat(value, &status) == 0 && S_ISDIR(status.st_mode) ? NULL : "a folder that exists";
+}
+
 SETTER(set_link) {
     return bw_parse_link(value, &options->link);
 }
@@ -168,7 +175,7 @@ static const bw_option table[] = {
      .help = "bind to the card's node, to none, or to a number"},
     {"timeout", "SECONDS", set_timeout, .help = "give up on a row that takes longer"},
     {"link", "LINK", set_link, .help = "override the limit: gen4x16, 450GB/s or none"},
-    {"sysfs", "DIR", set_text, AT(sysfs), .help = "read the topology from DIR, not /sys"},
+    {"sysfs", "DIR", set_sysfs, .help = "read the topology from DIR, not /sys"},
 
     {"format", "FORMAT", set_choice, AT(format), "table,json,csv,html,prometheus",
      .heading = "Output and checks", .help = "(default: table, or by --output's extension)"},

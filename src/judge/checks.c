@@ -86,6 +86,15 @@ void bw_check_baseline(bw_arena *arena, bw_run *run, const bw_baseline *baseline
                               bw_plural(unmatched)));
 }
 
+void bw_check_presence(bw_arena *arena, bw_run *run, const bw_report *earlier) {
+    BW_EACH (before, earlier->runs)
+        BW_EACH (device, before->devices)
+            if (bw_is(before->host, run->host) && bw_is(device->type, "gpu") &&
+                !bw_find_device(run, device->id))
+                bw_add_once(arena, &run->failed_checks,
+                            bw_format(arena, "%s: it is in the baseline, and is gone", device->id));
+}
+
 void bw_check_minimum(bw_arena *arena, bw_run *run, double gb_per_s, double percent) {
     bw_texts checked = {0};
     BW_EACH (row, run->results) {

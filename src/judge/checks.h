@@ -15,6 +15,8 @@ bw_baseline bw_index_baseline(bw_arena *arena, const bw_report *earlier);
 /* Sets each row's change, and adds to failed_checks. */
 void bw_check_baseline(bw_arena *arena, bw_run *run, const bw_baseline *baseline,
                        double tolerance_percent);
+/* For a run that selected every device: fails those that its host had before, and has no more. */
+void bw_check_presence(bw_arena *arena, bw_run *run, const bw_report *earlier);
 /* One of the two thresholds is NaN. Adds to failed_checks. */
 void bw_check_minimum(bw_arena *arena, bw_run *run, double gb_per_s, double percent);
 

@@ -34,7 +34,6 @@ static bw_group *group_of(survey *s, const bw_run *run, const bw_result *row) {
 }
 
 static bw_outlier assess(survey *s, const bw_run *run, const bw_result *row) {
-    static const char *const warnings[] = {"slow", "link-below-capability", "link-errors"};
     bw_outlier found = {.run = run, .row = row, .change_percent = NAN};
     bool invalid = bw_is(row->verdict, "invalid") && !bw_is(row->test, "self-check");
     if (invalid || bw_is(row->verdict, "error")) {
@@ -55,9 +54,8 @@ static bw_outlier assess(survey *s, const bw_run *run, const bw_result *row) {
                                   bw_rate_text(s->arena, group->median));
         return found;
     }
-    for (size_t i = 0; i < BW_COUNT(warnings); i++)
-        if (bw_find_finding(row, warnings[i]))
-            found.problem = "no slower than its like, but its link needs a look";
+    if (bw_doubts_link(row))
+        found.problem = "no slower than its like, but its link needs a look";
     found.severity = WARNING;
     return found;
 }

@@ -87,6 +87,7 @@ void bw_witness_after(bw_witness *witness, uint64_t payload_bytes) {
     witness->payload_bytes += witness->window_bytes;
     witness->counted_bytes += counted;
     witness->low_windows = counted < witness->window_bytes / 2 ? witness->low_windows + 1 : 0;
+    witness->wavered |= witness->low_windows > 0;
     witness->missed |= witness->low_windows >= 2;
 }
 

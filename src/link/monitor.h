@@ -40,6 +40,7 @@ typedef struct {
 
     uint64_t payload_bytes, counted_bytes; /* over all windows that could not wrap */
     int low_windows;                       /* in succession */
+    bool wavered;                          /* some window saw under half */
     bool missed;                           /* two successive windows saw under half */
 } bw_witness;
 

@@ -94,8 +94,8 @@ static void doubt_disagreement(bw_path *path) {
 /* The most that a link can do, from whichever of its ends are believed. */
 static bw_pcie link_capability(const bw_function *below, const bw_function *port) {
     bw_pcie best = {0};
-    const bw_function *ends[] = {below, port};
-    for (size_t i = 0; i < BW_COUNT(ends); i++) {
+    const bw_function *ends[2] = {below, port};
+    for (size_t i = 0; i < 2; i++) {
         if (!ends[i] || ends[i]->left_out || !bw_pcie_known(ends[i]->max))
             continue;
         bw_pcie max = ends[i]->max;

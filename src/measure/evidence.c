@@ -52,8 +52,9 @@ void bw_open_evidence(bw_leg *leg) {
                                 .to_device = leg->way == BW_H2D};
 }
 
+/* Counters that lag behind come right on average, but not in every window. */
 static bool counters_moved(const bw_witness *witness) {
-    return bw_witness_ratio(witness) >= 0.9;
+    return bw_witness_ratio(witness) >= 0.9 && !witness->wavered;
 }
 
 static bw_status copy_under_watch(bw_rig *rig, bw_block *pinned, bw_block *device,

@@ -11,7 +11,8 @@ enum { UPLOAD, COMPUTE, DOWNLOAD, DEFAULT_STREAMS = 8, MOST_ROUNDS = 1 << 16 };
 
 typedef struct {
     bool by_stage, copies;
-    uint64_t chunk_bytes, chunks, streams;
+    uint64_t chunk_bytes, chunks;
+    uint64_t streams; /* one, or one for each chunk */
     bw_queue **queues;
     bw_stamps *stamps;              /* by chunk, then by stage */
     BW_LIST(bw_timeline) timelines; /* of the samples; empty where the stamps were useless */
@@ -20,7 +21,7 @@ typedef struct {
 static bw_status issue(const bw_leg *leg, uint64_t chunk, int stage, bw_error *error) {
     const pipeline *p = leg->state;
     const bw_rig *rig = leg->rig;
-    bw_queue *queue = p->queues[chunk % p->streams];
+    bw_queue *queue = p->queues[p->streams > 1 ? chunk : 0];
     bw_buffer *route[] = {leg->src->buffer, rig->on_device[0].buffer, rig->on_device[1].buffer,
                           leg->dst->buffer};
     uint64_t at = chunk * p->chunk_bytes;
@@ -128,8 +129,8 @@ static bw_status read_timeline(const bw_leg *leg, bw_timeline *timeline, bw_erro
     bw_mark *origin = p->stamps[p->copies ? UPLOAD : COMPUTE].start;
     for (uint64_t i = 0; i < p->chunks * BW_STAGES; i++) {
         uint64_t chunk = i / BW_STAGES;
-        bw_span span = {bw_stages[i % BW_STAGES], (int64_t)chunk, (int64_t)(chunk % p->streams), 0,
-                        0};
+        bw_span span = {bw_stages[i % BW_STAGES], (int64_t)chunk,
+                        p->streams > 1 ? (int64_t)chunk : 0, 0, 0};
         if (!p->copies && i % BW_STAGES != COMPUTE)
             continue;
         BW_TRY(rig->api->elapsed(origin, p->stamps[i].start, &span.start_seconds, error));

@@ -4,17 +4,14 @@
 #include "measure/stream_copy.h"
 #include "util/system.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-static uint64_t tune(const char *name, uint64_t usual) {
-    return getenv(name) ? strtoull(getenv(name), NULL, 10) : usual;
-}
-
-enum { MOST_DEPTH = 8, MOST_THREADS = 12 };
+/* Small chunks drown in the cost of a call, most of all in OpenCL. A deeper ring and more threads
+ * gain nothing. */
+#define MOST_CHUNK_BYTES (4 * BW_MIB)
+#define CHUNK_UNIT (256 * BW_KIB)
+enum { DEPTH = 2, MOST_THREADS = 8 };
 
 typedef struct {
-    bw_queue *queues[MOST_DEPTH];
+    bw_queue *queues[DEPTH];
     bw_status status;
     bw_error error;
 } worker;
@@ -23,9 +20,7 @@ typedef struct {
     const bw_leg *leg;
     bw_team *team;
     bw_block ring;
-    uint64_t chunk_bytes, depth;
-    bool stream;
-    uint64_t taper;
+    uint64_t chunk_bytes;
     worker *workers;
     size_t worker_count;
 
@@ -33,22 +28,12 @@ typedef struct {
     _Atomic uint64_t claimed_bytes;
 } pipeline;
 
-/* The link idles during an upload's first CPU copies and a download's last, so those are short. */
-static uint64_t next_bytes(const pipeline *p, uint64_t at, uint64_t total) {
-    uint64_t edge = p->leg->way == BW_H2D ? at : total - at;
-    uint64_t bytes = bw_round_up(edge / p->worker_count + 1, p->taper);
-    return BW_MIN(BW_MIN(bytes, p->chunk_bytes), total - at);
-}
-
 /* Claims the next chunk for a place in the ring. Its length is zero when none is left. */
 static bw_command claim(pipeline *p, size_t member, uint64_t place) {
-    uint64_t at = p->claimed_bytes, total = p->transfer->bytes, bytes;
-    do
-        bytes = next_bytes(p, at, total);
-    while (!atomic_compare_exchange_weak(&p->claimed_bytes, &at, at + bytes));
-    uint64_t in_ring = (member * p->depth + place) * p->chunk_bytes;
+    uint64_t at = atomic_fetch_add(&p->claimed_bytes, p->chunk_bytes), total = p->transfer->bytes;
+    uint64_t in_ring = (member * DEPTH + place) * p->chunk_bytes;
     bw_command chunk = *p->transfer;
-    chunk.bytes = bytes;
+    chunk.bytes = at < total ? BW_MIN(p->chunk_bytes, total - at) : 0;
     if (p->leg->way == BW_H2D) {
         chunk.src = p->ring.buffer;
         chunk.src_offset = in_ring;
@@ -61,33 +46,26 @@ static bw_command claim(pipeline *p, size_t member, uint64_t place) {
     return chunk;
 }
 
-static void cpu_copy(const pipeline *p, void *to, const void *from, size_t bytes) {
-    if (p->stream)
-        bw_stream_copy(to, from, bytes);
-    else
-        memcpy(to, from, bytes);
-}
-
 /* Goes round the ring, finishing each place's chunk and starting its next, until all are idle. */
 static bw_status pump(pipeline *p, size_t member, bw_error *error) {
     const bw_leg *leg = p->leg;
     const bw_backend *api = leg->rig->api;
-    bw_command chunks[MOST_DEPTH] = {0};
-    for (uint64_t place = 0, idle = 0; idle < p->depth; place = (place + 1) % p->depth) {
+    bw_command chunks[DEPTH] = {0};
+    for (uint64_t place = 0, idle = 0; idle < DEPTH; place = (place + 1) % DEPTH) {
         bw_queue *queue = p->workers[member].queues[place];
         bw_command *chunk = &chunks[place];
         if (chunk->bytes)
             BW_TRY(api->wait(queue, error));
         if (chunk->bytes && leg->way == BW_D2H)
-            cpu_copy(p, leg->dst->pointer + chunk->src_offset, p->ring.pointer + chunk->dst_offset,
-                     chunk->bytes);
+            bw_stream_copy(leg->dst->pointer + chunk->src_offset,
+                           p->ring.pointer + chunk->dst_offset, chunk->bytes);
         *chunk = claim(p, member, place);
         idle = chunk->bytes ? 0 : idle + 1;
         if (!chunk->bytes)
             continue;
         if (leg->way == BW_H2D)
-            cpu_copy(p, p->ring.pointer + chunk->src_offset, leg->src->pointer + chunk->dst_offset,
-                     chunk->bytes);
+            bw_stream_copy(p->ring.pointer + chunk->src_offset,
+                           leg->src->pointer + chunk->dst_offset, chunk->bytes);
         BW_TRY(api->copy(queue, chunk, error));
         BW_TRY(api->flush(queue, error));
     }
@@ -115,10 +93,7 @@ static bw_status prepare_staged(bw_leg *leg, bw_error *error) {
     bw_arena *scratch = &rig->bench->scratch;
     pipeline *p = leg->state = bw_alloc(scratch, 1, sizeof *p);
     p->leg = leg;
-    p->depth = tune("T_DEPTH", 2);
-    p->taper = tune("T_TAPER", 4096) * 1024;
-    p->stream = tune("T_NT", 1);
-    p->chunk_bytes = BW_MIN(tune("T_CHUNK", 4096) * BW_KIB, leg->stride);
+    p->chunk_bytes = BW_MIN(bw_round_up(leg->stride / 32, CHUNK_UNIT), MOST_CHUNK_BYTES);
     uint64_t chunks = (leg->bytes + p->chunk_bytes - 1) / p->chunk_bytes;
     size_t threads = (size_t)rig->bench->options->threads;
     if (threads == 0)
@@ -126,13 +101,13 @@ static bw_status prepare_staged(bw_leg *leg, bw_error *error) {
     leg->threads = (int64_t)threads;
 
     BW_TRY(bw_leg_reserve(leg, error));
-    p->ring = (bw_block){.kind = BW_MEM_PINNED, .bytes = threads * p->depth * p->chunk_bytes};
+    p->ring = (bw_block){.kind = BW_MEM_PINNED, .bytes = threads * DEPTH * p->chunk_bytes};
     BW_TRY(bw_block_allocate(rig, &p->ring, error));
     p->workers = bw_alloc(scratch, threads, sizeof *p->workers);
     p->worker_count = threads;
-    for (size_t i = 0; i < threads * p->depth; i++)
-        BW_TRY(rig->api->queue_create(rig->context, &p->workers[i / p->depth].queues[i % p->depth],
-                                      error));
+    for (size_t i = 0; i < threads * DEPTH; i++)
+        BW_TRY(
+            rig->api->queue_create(rig->context, &p->workers[i / DEPTH].queues[i % DEPTH], error));
     return bw_team_start(threads, &p->team, error);
 }
 
@@ -141,8 +116,8 @@ static void end_staged(bw_leg *leg) {
     if (!p)
         return;
     bw_team_stop(p->team);
-    for (size_t i = 0; i < p->worker_count * p->depth; i++)
-        bw_queue_retire(leg->rig, p->workers[i / p->depth].queues[i % p->depth]);
+    for (size_t i = 0; i < p->worker_count * DEPTH; i++)
+        bw_queue_retire(leg->rig, p->workers[i / DEPTH].queues[i % DEPTH]);
     bw_block_release(&p->ring);
 }
 

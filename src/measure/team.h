@@ -7,7 +7,7 @@
 typedef struct bw_team bw_team;
 
 /* The calling thread counts as member 0. */
-bw_status bw_team_start(size_t members, bw_team **team, bw_error *error);
+bw_status bw_team_start(size_t members, bw_team **out, bw_error *error);
 size_t bw_team_size(const bw_team *team);
 /* Every member calls `work` once; this returns when all have. */
 void bw_team_run(bw_team *team, void (*work)(void *argument, size_t member), void *argument);

@@ -39,8 +39,8 @@ bw_page bw_make_page(bw_arena *arena, const bw_report *report);
 
 /* Its parts. */
 void bw_add_card_sections(bw_page *page, const bw_run *run, const bw_rows *rows);
-void bw_add_concurrent_section(bw_page *page, const bw_rows *rows);
-void bw_add_peer_sections(bw_page *page, const bw_rows *rows);
+void bw_add_concurrent_section(bw_page *page, const bw_rows *all);
+void bw_add_peer_sections(bw_page *page, const bw_rows *all);
 void bw_add_conclusion(bw_page *page, const bw_run *run);
 void bw_add_survey(bw_page *page, const bw_report *report);
 

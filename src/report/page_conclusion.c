@@ -93,16 +93,19 @@ static const char *count_catches(bw_arena *arena, const bw_run *run) {
     return bw_format(arena, "The checks caught %zu of %zu deliberate mistakes.", caught, made);
 }
 
+static bool link_troubled(const bw_run *run) {
+    BW_EACH (row, run->results)
+        if (bw_doubts_link(row))
+            return true;
+    return false;
+}
+
 static const char *link_health(const bw_run *run) {
     size_t healthy = 0, cpus = 0;
-    BW_EACH (row, run->results) {
-        if (bw_is(row->verdict, "invalid"))
-            return "No invalid figure is to be trusted or quoted.";
-    }
-    BW_EACH (row, run->results)
-        if (bw_find_finding(row, "slow") || bw_find_finding(row, "link-below-capability") ||
-            bw_find_finding(row, "link-errors"))
-            return "The link does not give what it could; the findings say why.";
+    if (bw_count_verdict(run, "invalid"))
+        return "Do not trust or quote the invalid figures.";
+    if (link_troubled(run))
+        return "The link does not give what it could; the findings say why.";
     BW_EACH (device, run->devices) {
         bool proven = false;
         BW_EACH (row, run->results)
@@ -165,6 +168,6 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
     add_notices(page, run);
     if (!self_check && bw_count_verdict(run, "invalid"))
         page->mood = BW_FALSE;
-    else if (failed || !run->complete || bw_count_verdict(run, "error"))
+    else if (failed || !run->complete || bw_count_verdict(run, "error") || link_troubled(run))
         page->mood = BW_TROUBLED;
 }

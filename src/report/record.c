@@ -42,6 +42,11 @@ const bw_finding *bw_find_finding(const bw_result *row, const char *id) {
     return NULL;
 }
 
+bool bw_doubts_link(const bw_result *row) {
+    return bw_find_finding(row, "slow") || bw_find_finding(row, "link-below-capability") ||
+           bw_find_finding(row, "link-errors");
+}
+
 size_t bw_count_verdict(const bw_run *run, const char *verdict) {
     size_t count = 0;
     BW_EACH (row, run->results)

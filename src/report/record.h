@@ -124,6 +124,8 @@ bool bw_is_pinned_copy(const bw_result *row);
 /* NULL if there is none. */
 bw_device_record *bw_find_device(const bw_run *run, const char *id);
 const bw_finding *bw_find_finding(const bw_result *row, const char *id);
+/* Whether a finding says that the link gives less than it should. */
+bool bw_doubts_link(const bw_result *row);
 size_t bw_count_verdict(const bw_run *run, const char *verdict);
 
 /* What a row measures, apart from the device and the size, as words: "pinned copy h2d". */

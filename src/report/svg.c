@@ -64,7 +64,7 @@ void bw_draw_bars(FILE *out, bw_arena *arena, const bw_rows *rows) {
             bool bad = bw_is(row->verdict, "invalid");
             double length = span * bw_clamp(row->gb_per_s / top);
             size_t device = 0;
-            while (!bw_is(devices.items[device], row->device))
+            while (device < devices.count && !bw_is(devices.items[device], row->device))
                 device++;
             text(out, left - 6, y + 10, "end", "dim", bw_html(arena, row->device));
             box(out, left, y, length, 12, bad ? "bad" : series_style(device));

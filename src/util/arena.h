@@ -32,19 +32,21 @@ typedef BW_LIST(double) bw_reals;
 __attribute__((returns_nonnull)) void *bw_reserve(bw_arena *arena, void *items, size_t count,
                                                   size_t *capacity, size_t item_bytes);
 
+#define BW_ITEM_BYTES(list) sizeof(__typeof__(*(list).items))
+
 /* Appends the value, which must not refer to the list's own count. */
 #define BW_PUSH(arena, list, ...)                                                                  \
     do {                                                                                           \
         (list).items =                                                                             \
-            bw_reserve(arena, (list).items, (list).count, &(list).capacity, sizeof *(list).items); \
+            bw_reserve(arena, (list).items, (list).count, &(list).capacity, BW_ITEM_BYTES(list));  \
         (list).items[(list).count] = (__VA_ARGS__);                                                \
         (list).count++;                                                                            \
     } while (0)
 
 /* Points `item` at each element in turn. */
 #define BW_EACH(item, list)                                                                        \
-    for (__typeof__(&*(list).items) item = (list).items;                                           \
-         item && item < (list).items + (list).count; item++)
+    for (__typeof__ (&*(list).items)(item) = (list).items;                                         \
+         (item) && (item) < (list).items + (list).count; (item)++)
 
 #define BW_COUNT(array) (sizeof(array) / sizeof *(array))
 #define BW_MIN(a, b) ((a) < (b) ? (a) : (b))

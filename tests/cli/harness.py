@@ -81,8 +81,8 @@ class Case(unittest.TestCase):
         env["LD_PRELOAD"] = " ".join(
             str(library) for library, on in [(SIMULATOR, sim), (SHIM, shim)] if on is not None
         )
-        # PoCL's compiler leaks, so there the shim counts handles instead.
-        env["ASAN_OPTIONS"] = f"verify_asan_link_order=0:exitcode=99:detect_leaks={int(shim is None)}"
+        # PoCL's compiler replaces the signal stack and leaks, so there the shim counts handles instead.
+        env["ASAN_OPTIONS"] = f"verify_asan_link_order=0:use_sigaltstack=0:exitcode=99:detect_leaks={int(shim is None)}"
         env["UBSAN_OPTIONS"] = "halt_on_error=1:exitcode=99"
         if sim is not None:
             env["BWTEST_BACKEND_PATH"] = str(SIMULATOR.parent)

@@ -1,6 +1,7 @@
 """On real GPUs, with the caller's environment, and so with the caller's BWTEST_EXCLUDE."""
 
 import functools
+import os
 import subprocess
 import unittest
 
@@ -8,7 +9,9 @@ from harness import BWTEST, EXCLUDED, findings, strict_json
 
 
 def run(*args):
-    process = subprocess.run([BWTEST, "--json", *args], capture_output=True, text=True, timeout=3600)
+    # Drivers leak, replace the signal stack, and map memory where a sanitizer would not allow it.
+    env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0:protect_shadow_gap=0"}
+    process = subprocess.run([BWTEST, "--json", *args], env=env, capture_output=True, text=True, timeout=3600)
     return process.returncode, strict_json(process.stdout)
 
 

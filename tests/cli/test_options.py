@@ -37,6 +37,7 @@ class BadInput(Case):
             ("--mode=shmoo --size=1M", "cannot be combined"),
             ("--trace=t.json", "needs --test=overlap"),
             ("--output=%x.json", "%h"),
+            ("--sysfs=gone", "a folder that exists"),
             ("--report", "at least one file"),
             ("stray", "unexpected argument 'stray'"),
         ]:

@@ -56,6 +56,10 @@ class Falsehoods(Case):
         ]:
             self.assertEqual(self.sim(script, "--memory=mapped", "--htod", "--json", *more).row()["verdict"], "valid")
 
+    def test_counters_that_lag_convict_nothing(self):
+        rows = self.sim("lagging-counters", "--memory=pinned,mapped", "--samples=80", "--json").rows()
+        self.assertEqual({row["verdict"] for row in rows}, {"valid"})
+
     def test_a_window_that_could_wrap_proves_nothing(self):
         self.assertIsNone(self.sim("efficiency=0.01", *PINNED).row()["link_bytes_ratio"])
         self.assertAlmostEqual(self.sim("", *PINNED, "--samples=20").row()["link_bytes_ratio"], 1.077, places=3)

@@ -24,11 +24,11 @@ void sim_unlock(const int *held) {
 }
 
 double sim_now(void) {
-    return (double)nanoseconds * 1e-9;
+    return (double)atomic_load(&nanoseconds) * 1e-9;
 }
 
 void sim_advance_to(double seconds) {
-    int64_t now = nanoseconds, then = (int64_t)(seconds * 1e9) + 1;
+    int64_t now = atomic_load(&nanoseconds), then = (int64_t)(seconds * 1e9) + 1;
     if (then > now)
         nanoseconds += then - now;
 }
@@ -36,7 +36,7 @@ void sim_advance_to(double seconds) {
 SIM_EXPORT int clock_gettime(clockid_t clock_id, struct timespec *tp) {
     if (clock_id != CLOCK_MONOTONIC)
         return (int)syscall(SYS_clock_gettime, clock_id, tp);
-    int64_t now = nanoseconds += 20;
+    int64_t now = atomic_fetch_add(&nanoseconds, 20) + 20;
     *tp = (struct timespec){now / 1000000000, now % 1000000000};
     return 0;
 }

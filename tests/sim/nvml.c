@@ -60,12 +60,13 @@ NVML(nvmlDeviceGetHandleByUUID, const char *uuid, sim_card **card) {
 
 NVML(nvmlDeviceGetFieldValues, const sim_card *card, int count, field *fields) {
     SIM_LOCKED;
+    uint32_t visible = sim_flag("lagging-counters") ? 0xF0000000 : UINT32_MAX;
     for (field *f = fields; f < fields + count; f++) {
         bool counter = (f->id == 197 || f->id == 198) && !sim_flag("no-counters");
         f->type = 1;
         f->result = counter || (f->id == 170 && sim_flag("c2c")) ? SUCCESS : NOT_SUPPORTED;
         /* They start just short of wrapping. */
-        f->value = counter ? (uint32_t)(card->counted[f->id == 198] - 300000000) : 10;
+        f->value = counter ? (uint32_t)((card->counted[f->id == 198] & visible) - 300000000) : 10;
     }
     return SUCCESS;
 }

@@ -8,7 +8,7 @@
  *   first=N                           CUDA sees the cards from N on, as with CUDA_VISIBLE_DEVICES
  *   mig                               all devices are slices of card 0
  *   no-driver old-driver no-device no-kernels no-concurrent no-nvml no-counters dead-counters
- *   integrated host-page-tables c2c hmm one-engine peer nvlink busy replays
+ *   integrated host-page-tables c2c hmm one-engine peer nvlink busy replays lagging-counters
  *   zero-stamps reversed-stamps close-stamps
  *   drop-byte                         copies leave out their middle byte
  *   cached                            kernels' bytes never cross the link, at an ordinary rate
