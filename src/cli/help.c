@@ -12,15 +12,16 @@ void bw_print_help(FILE *out) {
     BW_EACH (option, bw_option_table) {
         if (option->heading)
             fprintf(out, "\n%s:\n", option->heading);
-        const char *help = option->help;
-        if (option->value && option->choices) {
-            bw_texts choices = bw_split(&arena, option->choices, ',');
-            help = bw_format(&arena, "%s: %s", help, bw_join(&arena, &choices, ", "));
-        }
         fprintf(out, "%-*s", INDENT,
                 bw_format(&arena, "  --%s%s%s", option->name, option->value ? "=" : "",
                           bw_or(option->value, "")));
-        bw_put_wrapped(out, help, INDENT, INDENT);
+        bw_put_wrapped(out, option->help, INDENT, INDENT);
+        if (!option->value || !option->choices)
+            continue;
+        bw_texts choices = bw_split(&arena, option->choices, ',');
+        fprintf(out, "%*s", INDENT, "");
+        bw_put_wrapped(out, bw_format(&arena, "[%s]", bw_join(&arena, &choices, ", ")), INDENT,
+                       INDENT + 1);
     }
     fputs("\nExit status: 0 fine, 1 a test failed to run, 2 usage, 3 a result is invalid,\n"
           "4 below a threshold. See 'man bwtest' for methods, verdicts and findings.\n",

@@ -178,7 +178,7 @@ static const bw_option table[] = {
     {"sysfs", "DIR", set_sysfs, .help = "read the topology from DIR, not /sys"},
 
     {"format", "FORMAT", set_choice, AT(format), "table,json,csv,html,prometheus",
-     .heading = "Output and checks", .help = "(default: table, or by --output's extension)"},
+     .heading = "Output and checks", .help = "default: table, or by --output's extension"},
     {"json", NULL, set_choice, AT(format), "json", .help = "short for --format=json"},
     {"csv", NULL, set_choice, AT(format), "csv", .help = "short for --format=csv"},
     {"output", "FILE", add_text, AT(outputs),

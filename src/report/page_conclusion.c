@@ -116,7 +116,7 @@ static const char *link_health(const bw_run *run) {
     }
     if (cpus && cpus == run->devices.count)
         return "This is a CPU with no link, so these are copies within the host's memory.";
-    if (!healthy || healthy + cpus < run->devices.count)
+    if (!healthy || run->failed_checks.count || healthy + cpus < run->devices.count)
         return NULL;
     return run->devices.items[0].card == run->devices.items[healthy - 1].card
                ? "The link is healthy."
@@ -156,7 +156,7 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
         self_check ? count_catches(arena, run) : count_verdicts(arena, run),
         run->complete || !run->results.count ? NULL : "The run is incomplete.",
         failed ? bw_format(arena, "%zu check%s failed.", failed, bw_plural(failed)) : NULL,
-        self_check ? NULL : link_health(run),
+        self_check || !run->results.count ? NULL : link_health(run),
         gain_text(arena, "Pinning", gain(run, "pinned", "copy")),
         gain_text(arena, "Staging", gain(run, "pageable", "staged")),
     };
