@@ -9,13 +9,11 @@
  * Words are little-endian.
  */
 #ifdef CONTIGUOUS
-/* NOLINTBEGIN(bugprone-macro-parentheses): i is declared here */
 #define EACH_INDEX(i, count)                                                                       \
     for (u64 share = ((count) + THREADS - 1) / THREADS, i = THREAD * share, stop = i + share;      \
          i < stop && i < (count); i++)
-/* NOLINTEND(bugprone-macro-parentheses) */
 #else
-#define EACH_INDEX(i, count) for (u64 i = THREAD; i < (count); i += THREADS)
+#define EACH_INDEX(i, count) for (u64 i = THREAD; (i) < (count); (i) += THREADS)
 #endif
 
 HELPER u64 pattern_word(u64 seed, u64 index) {

@@ -83,6 +83,7 @@ class Case(unittest.TestCase):
         )
         # PoCL's compiler replaces the signal stack and leaks, so there the shim counts handles instead.
         env["ASAN_OPTIONS"] = f"verify_asan_link_order=0:use_sigaltstack=0:exitcode=99:detect_leaks={int(shim is None)}"
+        env["ASAN_OPTIONS"] += ":detect_odr_violation=0"  # every module exports the same name
         env["UBSAN_OPTIONS"] = "halt_on_error=1:exitcode=99"
         if sim is not None:
             env["BWTEST_BACKEND_PATH"] = str(SIMULATOR.parent)

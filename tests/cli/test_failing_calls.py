@@ -52,7 +52,7 @@ class FailingCalls(Case):
         cells = "--test=bandwidth,concurrent,peer", "--memory=pinned,mapped,managed", "--access=mapped,direct"
         self.fail_each(
             lambda script, **k: self.pocl(
-                *cells, "--size=64", *QUICK, shim=f"depth=3,{script}", POCL_DEVICES="pthread pthread", **k
+                *cells, "--size=64", *QUICK, shim=f"depth=4,{script}", POCL_DEVICES="pthread pthread", **k
             ),
             40,
         )
