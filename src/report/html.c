@@ -39,7 +39,7 @@ static const char style[] =
     "polyline.s1,polyline.s3{stroke-dasharray:6 3}"
     "rect.bad{fill:none;stroke:var(--bad);stroke-width:1.5;stroke-dasharray:3 2}"
     "text.bad{fill:var(--bad);font-weight:700}text.in{fill:var(--bg);font-size:10px}\n"
-    "@media print{body{padding:0}svg,tr,dl>*{break-inside:avoid}h2,h3{break-after:avoid}"
+    "@media print{body{padding:0}svg,table,dl>*{break-inside:avoid}h2,h3{break-after:avoid}"
     ".scroll{overflow:visible}}\n";
 
 const char *bw_html(bw_arena *arena, const char *text) {

@@ -148,6 +148,17 @@ static const char *gain_text(bw_arena *arena, const char *subject, double times)
                        : bw_format(arena, "%s is %.1fx faster than pageable.", subject, times);
 }
 
+static const char *staging_text(bw_arena *arena, const bw_run *run) {
+    bool staged = false, plain = false;
+    BW_EACH (row, run->results) {
+        staged |= bw_is(row->method, "staged") && bw_usable(row);
+        plain |= bw_is(row->memory, "pageable") && bw_is(row->method, "copy");
+    }
+    if (staged && !plain)
+        return "With --access=direct,staged, it also shows what staging gains.";
+    return gain_text(arena, "Staging", gain(run, "pageable", "staged"));
+}
+
 void bw_add_conclusion(bw_page *page, const bw_run *run) {
     bw_arena *arena = page->arena;
     bool self_check = run->results.count && bw_is(run->results.items[0].test, "self-check");
@@ -158,7 +169,7 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
         failed ? bw_format(arena, "%zu check%s failed.", failed, bw_plural(failed)) : NULL,
         self_check || !run->results.count ? NULL : link_health(run),
         gain_text(arena, "Pinning", gain(run, "pinned", "copy")),
-        gain_text(arena, "Staging", gain(run, "pageable", "staged")),
+        staging_text(arena, run),
     };
     bw_texts present = {0};
     for (size_t i = 0; i < BW_COUNT(sentences); i++)

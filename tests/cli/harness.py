@@ -14,7 +14,9 @@ SIMULATOR = BUILD / "tests/sim/.libs/bwtest-cuda.so"
 SHIM = BUILD / "tests/sim/.libs/opencl-shim.so"
 FORMAT_1 = SOURCE / "tests/data/format-1.json"
 POCL = next(Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*pocl*.icd"), None)
-EXCLUDED = [name.strip().lower() for name in os.environ.get("BWTEST_EXCLUDE", "").split(",") if name]
+EXCLUDED = [
+    name.strip().lower() for name in os.environ.get("BWTEST_EXCLUDE", "").split(",") if name
+]
 
 needs_simulator = unittest.skipUnless(SIMULATOR.exists(), "the simulator needs CUDA's headers")
 needs_pocl = unittest.skipUnless(POCL and SHIM.exists(), "needs PoCL and the OpenCL backend")
@@ -82,7 +84,9 @@ class Case(unittest.TestCase):
             str(library) for library, on in [(SIMULATOR, sim), (SHIM, shim)] if on is not None
         )
         # PoCL's compiler replaces the signal stack and leaks, so there the shim counts handles instead.
-        env["ASAN_OPTIONS"] = f"verify_asan_link_order=0:use_sigaltstack=0:exitcode=99:detect_leaks={int(shim is None)}"
+        env["ASAN_OPTIONS"] = (
+            f"verify_asan_link_order=0:use_sigaltstack=0:exitcode=99:detect_leaks={int(shim is None)}"
+        )
         env["ASAN_OPTIONS"] += ":detect_odr_violation=0"  # every module exports the same name
         env["UBSAN_OPTIONS"] = "halt_on_error=1:exitcode=99"
         if sim is not None:
@@ -108,7 +112,9 @@ class Case(unittest.TestCase):
         )
         outcome = Outcome(process, Path(log))
         allowed = status if isinstance(status, tuple) else (status,)
-        self.assertIn(outcome.status, allowed, f"{args} {env}\n{outcome.err}\n{outcome.out or ''}"[:4000])
+        self.assertIn(
+            outcome.status, allowed, f"{args} {env}\n{outcome.err}\n{outcome.out or ''}"[:4000]
+        )
         self.assertEqual(set(outcome.log.get("leaks", ["0"])), {"0"}, f"{args} {env}")
         if "managed" in EXCLUDED and "fault" in EXCLUDED:
             self.assertNotIn("managed", outcome.log)
@@ -131,7 +137,9 @@ class Case(unittest.TestCase):
         """Writes a topology in the form of tests/links/*.case, and returns its last address."""
         root, folder, domain = self.dir / "sys", None, None
         (root / "bus/pci/devices").mkdir(parents=True, exist_ok=True)
-        names = "class current_link_speed current_link_width max_link_speed max_link_width removable"
+        names = (
+            "class current_link_speed current_link_width max_link_speed max_link_width removable"
+        )
         for line in map(str.strip, topology.splitlines()):
             if not line or line.startswith("#"):
                 continue
@@ -143,7 +151,9 @@ class Case(unittest.TestCase):
                 folder.mkdir(parents=True)
                 (root / "bus/pci/devices" / address).symlink_to(folder)
             values = dict(zip(names.split(), ["0x" + code, *link]))
-            values.update(vendor="0x" + ids[:4], device="0x" + ids[5:], **{"numa_node": -1, **files})
+            values.update(
+                vendor="0x" + ids[:4], device="0x" + ids[5:], **{"numa_node": -1, **files}
+            )
             for name, value in values.items():
                 if value != "":
                     (folder / name).write_text(f"{value}\n")

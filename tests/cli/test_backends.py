@@ -135,22 +135,35 @@ class Matching(Case):
         devices = self.devices("cards=2,mig,as-gpu,khr-pci,uuid=2")
         self.assertEqual([d["card"] for d in devices.values()], [0, 1, 1])
         self.assertEqual(devices["cuda:0"]["link"], devices["cuda:1"]["link"])
-        self.assertEqual([d["card"] for d in self.devices("cards=2,mig,as-gpu,khr-pci").values()], [0, 1, 2])
+        self.assertEqual(
+            [d["card"] for d in self.devices("cards=2,mig,as-gpu,khr-pci").values()], [0, 1, 2]
+        )
 
     def test_a_path_that_is_not_pcie_holds_for_both_backends(self):
         self.slot()
-        for sign, kind in ("c2c", "nvlink"), ("host-page-tables", "nvlink"), ("integrated", "shared"):
+        for sign, kind in (
+            ("c2c", "nvlink"),
+            ("host-page-tables", "nvlink"),
+            ("integrated", "shared"),
+        ):
             link = self.devices(f"{sign},as-gpu,khr-pci", "--backend=opencl")["opencl:0"]["link"]
             self.assertEqual((link["kind"], link["limit_gb_per_s"]), (kind, None))
 
     def test_a_cpu_is_measured_only_without_a_gpu_or_on_request(self):
         one = "--memory=pinned", "--htod", "--size=1M", "--samples=1", "--json"
         self.assertEqual(self.run_bwtest(*one, sim="", shim="").row()["device"], "cuda:0")
-        self.assertEqual(self.run_bwtest(*one, sim="no-device", shim="").row()["device"], "opencl:0")
+        self.assertEqual(
+            self.run_bwtest(*one, sim="no-device", shim="").row()["device"], "opencl:0"
+        )
 
     def test_backends_stand_side_by_side(self):
         table = self.run_bwtest(
-            "--memory=pinned", "--size=1M", "--samples=2", "--link=none", sim="as-gpu,khr-pci", shim=""
+            "--memory=pinned",
+            "--size=1M",
+            "--samples=2",
+            "--link=none",
+            sim="as-gpu,khr-pci",
+            shim="",
         )
         self.assertIn("direction cuda of link opencl of link ratio", table.words)
         self.assertEqual(table.out.count("Card "), 1)

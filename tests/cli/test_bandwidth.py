@@ -31,7 +31,9 @@ class Simulated(Case):
         self.assertEqual(outcome.row(direction="d2d")["verdict"], "unchecked")
         pinned = outcome.row(memory="pinned", direction="h2d")
         self.assertAlmostEqual(pinned["gb_per_s"], 0.85 * 31.508, delta=0.1)
-        self.assertEqual((pinned["verdict"], pinned["clock"], pinned["findings"]), ("valid", "device", []))
+        self.assertEqual(
+            (pinned["verdict"], pinned["clock"], pinned["findings"]), ("valid", "device", [])
+        )
         self.assertEqual(outcome.row(memory="pageable", direction="h2d")["clock"], "host")
 
     def test_every_cell_at_awkward_sizes(self):
@@ -48,7 +50,13 @@ class Simulated(Case):
     def test_a_size_beyond_4_gib(self):
         size = (4 << 30) + 4097
         row = self.sim(
-            "memory=5000", "--memory=pinned", "--htod", f"--size={size}", "--samples=1", "--json", status=(0, 1)
+            "memory=5000",
+            "--memory=pinned",
+            "--htod",
+            f"--size={size}",
+            "--samples=1",
+            "--json",
+            status=(0, 1),
         ).row()
         if "free memory" in row.get("reason", ""):
             self.skipTest("needs 9 GiB of memory")
@@ -78,54 +86,96 @@ class Simulated(Case):
         row = self.sim("", *both).row()
         self.assertAlmostEqual(row["gb_per_s"], 2 * 0.85 * 31.508, delta=0.2)
         self.assertAlmostEqual(row["limit_gb_per_s"], 63.015, places=2)
-        self.assertEqual([(p["direction"], p["verdict"]) for p in row["parts"]], [("h2d", "valid"), ("d2h", "valid")])
+        self.assertEqual(
+            [(p["direction"], p["verdict"]) for p in row["parts"]],
+            [("h2d", "valid"), ("d2h", "valid")],
+        )
         # With one engine the two take turns, and a sum of their rates would flatter.
-        self.assertAlmostEqual(self.sim("one-engine", *both).row()["gb_per_s"], 0.85 * 31.508, delta=0.2)
+        self.assertAlmostEqual(
+            self.sim("one-engine", *both).row()["gb_per_s"], 0.85 * 31.508, delta=0.2
+        )
 
     def test_a_size_that_does_not_fit_is_refused_and_the_rest_run(self):
         for script, size, where in [
             ("", "192M", "the device's free memory"),
             ("integrated,memory=1e9", "200T", "'s free memory"),
         ]:
-            outcome = self.sim(script, "--memory=pinned", "--htod", f"--size={size},1M", "--json", status=1)
+            outcome = self.sim(
+                script, "--memory=pinned", "--htod", f"--size={size},1M", "--json", status=1
+            )
             large, small = outcome.rows()
-            self.assertEqual((large["verdict"], large["gb_per_s"], small["verified"]), ("error", None, True))
+            self.assertEqual(
+                (large["verdict"], large["gb_per_s"], small["verified"]), ("error", None, True)
+            )
             self.assertIn(where, large["reason"])
             self.assertNotIn("refused", outcome.log)
 
     def test_a_range_includes_its_end(self):
-        outcome = self.sim("", "--memory=pinned", "--htod", "--json", "--start=1000", "--end=3000", "--increment=1000")
+        outcome = self.sim(
+            "",
+            "--memory=pinned",
+            "--htod",
+            "--json",
+            "--start=1000",
+            "--end=3000",
+            "--increment=1000",
+        )
         self.assertEqual([row["bytes"] for row in outcome.rows()], [1000, 2000, 3000])
         self.assertEqual(len(outcome.log["pinned"]), 1)
 
     def test_a_shmoo_gives_advice(self):
-        outcome = self.sim("memory=600", "--memory=pinned", "--htod", "--mode=shmoo", "--samples=1", "--output=s.json")
+        outcome = self.sim(
+            "memory=600",
+            "--memory=pinned",
+            "--htod",
+            "--mode=shmoo",
+            "--samples=1",
+            "--output=s.json",
+        )
         rows = self.run_bwtest("--report", "s.json", "--json").rows()
         self.assertEqual((rows[0]["bytes"], rows[-1]["bytes"]), (4096, 256 << 20))
         self.assertAlmostEqual(rows[-1]["plateau_gb_per_s"], 0.85 * 31.508, delta=0.1)
         self.assertAlmostEqual(rows[-1]["fixed_seconds"], 2e-6, delta=1e-7)  # as modelled
-        self.assertEqual((rows[-1]["half_plateau_bytes"], rows[-1]["near_plateau_bytes"]), (65536, 524288))
+        self.assertEqual(
+            (rows[-1]["half_plateau_bytes"], rows[-1]["near_plateau_bytes"]), (65536, 524288)
+        )
         self.assertIn("64 KiB reaches 50% of it, and 512 KiB 90%", outcome.words)
         self.assertIn("size, on a log scale", outcome.out)
 
     def test_staging_with_any_number_of_threads(self):
         for threads in 1, 5:
-            for row in self.sim("", "--access=staged", f"--threads={threads}", "--size=20000001", "--samples=2", "--json").rows():
-                self.assertEqual((row["verdict"], row["threads"], row["clock"]), ("valid", threads, "host"))
+            for row in self.sim(
+                "",
+                "--access=staged",
+                f"--threads={threads}",
+                "--size=20000001",
+                "--samples=2",
+                "--json",
+            ).rows():
+                self.assertEqual(
+                    (row["verdict"], row["threads"], row["clock"]), ("valid", threads, "host")
+                )
 
     def test_the_table(self):
         self.slot()
         outcome = self.sim("", "--memory=pageable,pinned", "--access=direct,staged")
-        self.assertIn("Card 0: Simulated GPU (0000:10:00.0) PCIe 4.0 x16, at most 31.5 GB/s", outcome.words)
+        self.assertIn(
+            "Card 0: Simulated GPU (0000:10:00.0) PCIe 4.0 x16, at most 31.5 GB/s", outcome.words
+        )
         self.assertIn("pinned copy to device 26.7 ±0% 85%", outcome.words)
-        self.assertIn("6 results, all valid. The link is healthy. Pinning is 3.4x faster than pageable. Staging is", outcome.words)
+        self.assertIn(
+            "6 results, all valid. The link is healthy. Pinning is 3.4x faster than pageable. Staging is",
+            outcome.words,
+        )
         self.assertLessEqual(max(map(len, outcome.out.splitlines())), 80)
         self.assertEqual((outcome.err, "\033" in outcome.out), ("", False))
 
     def on_a_terminal(self, **env):
         ours, theirs = pty.openpty()
         command = BWTEST, "--backend=cuda", "--memory=pinned", "--size=1M,2M", "--samples=300"
-        with subprocess.Popen(command, env=self.environment(sim="", TERM="xterm", **env), stdout=theirs, stderr=theirs):
+        with subprocess.Popen(
+            command, env=self.environment(sim="", TERM="xterm", **env), stdout=theirs, stderr=theirs
+        ):
             os.close(theirs)
             text = b""
             try:
@@ -150,7 +200,11 @@ class OnPocl(Case):
         own = " pageable/mapped/map pinned/mapped/map managed/mapped/svm"
         self.assertEqual(cells_of(rows), allowed(SHARED_CELLS + own))
         for row in rows:
-            self.assertEqual((row["verified"], row["verdict"], row["limit_gb_per_s"]), (True, "unchecked", None), row)
+            self.assertEqual(
+                (row["verified"], row["verdict"], row["limit_gb_per_s"]),
+                (True, "unchecked", None),
+                row,
+            )
             if row["method"] in ("map", "svm", "staged"):
                 self.assertEqual(row["clock"], "host")
 
@@ -160,7 +214,9 @@ class OnPocl(Case):
         self.assertRegex(outcome.words, "pinned kernel to device .* pinned map to host")
 
     def test_a_given_link_holds_for_any_device(self):
-        row = self.pocl("--memory=pinned", "--htod", "--size=1M", "--link=1KB/s", "--json", status=3).row()
+        row = self.pocl(
+            "--memory=pinned", "--htod", "--size=1M", "--link=1KB/s", "--json", status=3
+        ).row()
         self.assertIn("exceeds-link", findings(row))
 
     def test_missing_time_stamps(self):

@@ -13,7 +13,9 @@ class Survey(Case):
     def setUp(self):
         super().setUp()
         narrow = [{"id": "link-below-capability", "message": "It runs at x4."}]
-        self.files = [save(self, f"{n}.json", f"node{n}", gb_per_s=50 + n / 10) for n in range(9)] + [
+        self.files = [
+            save(self, f"{n}.json", f"node{n}", gb_per_s=50 + n / 10) for n in range(9)
+        ] + [
             save(self, "weak.json", "weak", gb_per_s=44),
             save(self, "narrow.json", "narrow", gb_per_s=13, findings=narrow),
             save(self, "old.json", "old", "Older card", gb_per_s=12),
@@ -22,21 +24,31 @@ class Survey(Case):
     def test_like_cards_are_grouped_and_outliers_listed_worst_first(self):
         survey = self.run_bwtest("--report", *self.files, "--json").json
         self.assertEqual(
-            [(group["name"], group["count"], group["median_gb_per_s"]) for group in survey["groups"]],
+            [
+                (group["name"], group["count"], group["median_gb_per_s"])
+                for group in survey["groups"]
+            ],
             [("Test card", 11, 50.3), ("Older card", 1, 12)],
         )
         self.assertEqual([outlier["host"] for outlier in survey["outliers"]], ["narrow", "weak"])
         words = self.run_bwtest("--report", *self.files).words
-        self.assertRegex(words, r"narrow: .* 74% below the median of 50.3 .*It runs at x4\. weak: .* 12 runs, 2 outliers")
+        self.assertRegex(
+            words,
+            r"narrow: .* 74% below the median of 50.3 .*It runs at x4\. weak: .* 12 runs, 2 outliers",
+        )
 
     def test_an_invalid_figure_leads_the_list_and_stays_out_of_the_group(self):
         false = save(self, "false.json", "false", gb_per_s=900, verdict="invalid")
         survey = self.run_bwtest("--report", *self.files, false, "--json", status=3).json
-        self.assertEqual((survey["outliers"][0]["host"], survey["groups"][0]["max_gb_per_s"]), ("false", 50.8))
+        self.assertEqual(
+            (survey["outliers"][0]["host"], survey["groups"][0]["max_gb_per_s"]), ("false", 50.8)
+        )
 
     def test_an_unreadable_file_is_named_and_the_rest_are_shown(self):
         (self.dir / "cut.json").write_text('{"schema": 1, "resu')
-        outcome = self.run_bwtest("--report", "cut.json", *self.files, "--output=all", "--json", status=1)
+        outcome = self.run_bwtest(
+            "--report", "cut.json", *self.files, "--output=all", "--json", status=1
+        )
         self.assertIn("cut.json: it is cut short", outcome.err)
         self.assertIn("12 runs, 2 outliers. 1 file could not be read.", outcome.words)
         again = self.run_bwtest("--report", "all", "--json", status=1).json
@@ -55,10 +67,17 @@ class Launchers(Case):
     @unittest.skipUnless(shutil.which("mpirun.openmpi"), "needs Open MPI")
     def test_open_mpi(self):
         simulated = self.environment(sim="")
-        settings = [f"{name}={simulated[name]}" for name in ("LD_PRELOAD", "LD_LIBRARY_PATH", "BWTEST_BACKEND_PATH")]
+        settings = [
+            f"{name}={simulated[name]}"
+            for name in ("LD_PRELOAD", "LD_LIBRARY_PATH", "BWTEST_BACKEND_PATH")
+        ]
         launcher = ["--oversubscribe", "-n", "3"] + ["--allow-run-as-root"] * (os.geteuid() == 0)
         local = "--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", "lo"
-        self.run_bwtest(*launcher, *local, "env", *settings, BWTEST, *self.TASK, program="mpirun.openmpi")
+        self.run_bwtest(
+            *launcher, *local, "env", *settings, BWTEST, *self.TASK, program="mpirun.openmpi"
+        )
         survey = self.run_bwtest("--report", *sorted(self.dir.glob("*.json")), "--json").json
         self.assertEqual([run["rank"] for run in survey["runs"]], [0, 1, 2])
-        self.assertEqual(([group["count"] for group in survey["groups"]], survey["outliers"]), ([3, 3], []))
+        self.assertEqual(
+            ([group["count"] for group in survey["groups"]], survey["outliers"]), ([3, 3], [])
+        )

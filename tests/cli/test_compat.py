@@ -30,7 +30,9 @@ class BandwidthTest(Legacy):
 
     def test_as_superbench_runs_it(self):
         out = self.run_old("--htod mode=shmoo memory=pinned --csv").out
-        lines = [line for line in out.splitlines() if any(tag in line for tag in ("H2D", "D2H", "D2D"))]
+        lines = [
+            line for line in out.splitlines() if any(tag in line for tag in ("H2D", "D2H", "D2D"))
+        ]
         self.assertEqual(len(lines), 81)
         self.assertEqual(
             lines[-1],
@@ -47,18 +49,31 @@ class BandwidthTest(Legacy):
         self.assertRegex(out, r"\n   5000\t{4}\d+\.\d\n   10000\t{3}\d+\.\d\n")
 
     def test_the_tags(self):
-        for words, tag in ("wc htod", "H2D-Pinned-WriteCombined,"), ("memory=pageable dtoh", "D2H-Paged,"), ("dtod", "D2D,"):
+        for words, tag in (
+            ("wc htod", "H2D-Pinned-WriteCombined,"),
+            ("memory=pageable dtoh", "D2H-Paged,"),
+            ("dtod", "D2D,"),
+        ):
             self.assertIn(f"\nbandwidthTest-{tag}", self.run_old(f"csv {words}").out)
 
     def test_a_false_or_missing_figure_fails_and_is_not_printed(self):
-        for words, script in ("link=gen2x16", ""), ("", "drop-byte"), ("", "no-driver"), ("", "memory=16"):
+        for words, script in (
+            ("link=gen2x16", ""),
+            ("", "drop-byte"),
+            ("", "no-driver"),
+            ("", "memory=16"),
+        ):
             outcome = self.run_old(f"htod {words}", script, status=1)
             self.assertTrue(outcome.out.endswith("Result = FAIL\n"))
             self.assertNotIn("32000000", outcome.out)
             self.assertNotEqual(outcome.err, "")
 
     def test_mistakes_are_not_ignored(self):
-        for word, saying in ("device=5", "no device"), ("hotd", "unknown option"), ("access=mapped", "expected direct"):
+        for word, saying in (
+            ("device=5", "no device"),
+            ("hotd", "unknown option"),
+            ("access=mapped", "expected direct"),
+        ):
             self.refused("--compat=bandwidthTest", word, saying=saying, sim="")
 
 
@@ -76,16 +91,27 @@ class OclBandwidthTest(Legacy):
 
     def test_the_shmoo_in_csv(self):
         words = "--compat=oclBandwidthTest", "--csv", "--dtoh", "--mode=shmoo", "--output=r.json"
-        lines = [line for line in self.run_bwtest(*words, *FAST, shim="").out.splitlines() if "D2H" in line]
+        lines = [
+            line
+            for line in self.run_bwtest(*words, *FAST, shim="").out.splitlines()
+            if "D2H" in line
+        ]
         last = self.run_bwtest("--report", "r.json", "--json").rows()[-1]
         self.assertEqual(len(lines), 81)
-        self.assertRegex(lines[-1], r"^oclBandwidthTest-D2H-Paged-Direct, .* MB/s, .* 67186688 Bytes, NumDevsUsed = 1$")
-        self.assertAlmostEqual(float(lines[-1].split()[3]) * 2**20 / 1e9 / last["gb_per_s"], 1, places=3)
+        self.assertRegex(
+            lines[-1],
+            r"^oclBandwidthTest-D2H-Paged-Direct, .* MB/s, .* 67186688 Bytes, NumDevsUsed = 1$",
+        )
+        self.assertAlmostEqual(
+            float(lines[-1].split()[3]) * 2**20 / 1e9 / last["gb_per_s"], 1, places=3
+        )
 
     def test_another_backend_under_the_cuda_tool(self):
         words = "--compat=bandwidthTest", "--backend=opencl", "--htod"
         self.assertIn("Result = PASS", self.run_bwtest(*words, *FAST, shim="").out)
 
     def test_an_invalid_figure(self):
-        out = self.run_bwtest("--compat=oclBandwidthTest", "--htod", "--link=1KB/s", shim="", status=1).out
+        out = self.run_bwtest(
+            "--compat=oclBandwidthTest", "--htod", "--link=1KB/s", shim="", status=1
+        ).out
         self.assertTrue(out.endswith("FAILED\n"))

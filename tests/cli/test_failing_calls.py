@@ -20,12 +20,16 @@ class FailingCalls(Case):
             document, failed = outcome.json, outcome.log.get("failed")
             errors = outcome.rows(verdict="error")
             for row in errors:
-                self.assertEqual((row["gb_per_s"], row["samples_gb_per_s"], row["verified"]), (None, [], False))
+                self.assertEqual(
+                    (row["gb_per_s"], row["samples_gb_per_s"], row["verified"]), (None, [], False)
+                )
                 self.assertIn("failed", row["reason"])
             self.assertLessEqual(len(errors), 1, "one fault spoilt several rows")
             self.assertEqual(outcome.status, int(bool(errors) or not document["complete"]))
             told = errors or "failed" in outcome.err + " ".join(document["notes"])
-            self.assertTrue(told or not failed or failed[0] in MAY_PASS_UNNOTICED, f"{number}: {failed}")
+            self.assertTrue(
+                told or not failed or failed[0] in MAY_PASS_UNNOTICED, f"{number}: {failed}"
+            )
 
         with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
             list(pool.map(attempt, range(1, calls + 1)))
@@ -33,7 +37,9 @@ class FailingCalls(Case):
     @needs_simulator
     def test_cuda_transfers(self):
         cells = "--memory=all", "--access=all", "--direction=h2d,d2h,d2d", "--size=512K"
-        self.fail_each(lambda script, **k: self.sim(f"memory=6,hmm,{script}", *cells, *QUICK, **k), 100)
+        self.fail_each(
+            lambda script, **k: self.sim(f"memory=6,hmm,{script}", *cells, *QUICK, **k), 100
+        )
 
     @needs_simulator
     def test_cuda_other_tests(self):
@@ -44,15 +50,27 @@ class FailingCalls(Case):
             ("cards=2,peer", ["--test=peer"]),
         ]:
             self.fail_each(
-                lambda script, **k: self.sim(f"memory=6,depth=6,{machine},{script}", *tests, "--size=512K", *QUICK, **k), 30
+                lambda script, **k: self.sim(
+                    f"memory=6,depth=6,{machine},{script}", *tests, "--size=512K", *QUICK, **k
+                ),
+                30,
             )
 
     @needs_pocl
     def test_opencl(self):
-        cells = "--test=bandwidth,concurrent,peer", "--memory=pinned,mapped,managed", "--access=mapped,direct"
+        cells = (
+            "--test=bandwidth,concurrent,peer",
+            "--memory=pinned,mapped,managed",
+            "--access=mapped,direct",
+        )
         self.fail_each(
             lambda script, **k: self.pocl(
-                *cells, "--size=64", *QUICK, shim=f"depth=4,{script}", POCL_DEVICES="pthread pthread", **k
+                *cells,
+                "--size=64",
+                *QUICK,
+                shim=f"depth=4,{script}",
+                POCL_DEVICES="pthread pthread",
+                **k,
             ),
             40,
         )

@@ -43,18 +43,26 @@ def every_text_nasty(value, key=""):
         return {k: every_text_nasty(v, k) for k, v in value.items()}
     if isinstance(value, list):
         return [every_text_nasty(v) for v in value]
-    return NASTY + value if isinstance(value, str) and key not in ("verdict", "test", "stage") else value
+    return (
+        NASTY + value
+        if isinstance(value, str) and key not in ("verdict", "test", "stage")
+        else value
+    )
 
 
 class Formats(Case):
     def nasty(self, form, copies=1):
-        (self.dir / "n.json").write_text(json.dumps(every_text_nasty(json.loads(FORMAT_1.read_text()))))
+        (self.dir / "n.json").write_text(
+            json.dumps(every_text_nasty(json.loads(FORMAT_1.read_text())))
+        )
         return self.run_bwtest("--report", *["n.json"] * copies, f"--format={form}").out
 
     def test_csv(self):
         rows = list(csv.DictReader(io.StringIO(self.nasty("csv")), strict=True))
         saved = json.loads(FORMAT_1.read_text())["results"]
-        self.assertEqual([float(row["gb_per_s"] or 0) for row in rows], [row["gb_per_s"] or 0 for row in saved])
+        self.assertEqual(
+            [float(row["gb_per_s"] or 0) for row in rows], [row["gb_per_s"] or 0 for row in saved]
+        )
         self.assertTrue(rows[0]["name"].startswith("'" + NASTY))
         self.assertFalse([cell for row in rows for cell in row.values() if cell.startswith("=")])
 
@@ -63,10 +71,14 @@ class Formats(Case):
             page = Page(self.nasty("html", copies))
             self.assertEqual(page.open, [])
             self.assertIn("</td><script>&\\", page.text)
-            self.assertFalse({"script", "link", "img"} & set(page.tags) or {"src", "href"} & page.attributes)
+            self.assertFalse(
+                {"script", "link", "img"} & set(page.tags) or {"src", "href"} & page.attributes
+            )
 
     def test_html_puts_the_verdict_first_and_spells_out_invalid(self):
-        text = self.run_bwtest("--report", save(self, "r.json", verdict="invalid"), "--format=html", status=3).out
+        text = self.run_bwtest(
+            "--report", save(self, "r.json", verdict="invalid"), "--format=html", status=3
+        ).out
         self.assertLess(text.index("1 result, INVALID"), text.index("<h2>"))
         self.assertIn("50.0 INVALID</text>", text)
         self.assertIn("link limit 63.0 GB/s", text)
@@ -76,9 +88,13 @@ class Formats(Case):
 
     def test_metrics_leave_out_an_invalid_rate(self):
         def metrics(status, **row):
-            return self.run_bwtest("--report", save(self, "r.json", **row), "--format=prometheus", status=status).out
+            return self.run_bwtest(
+                "--report", save(self, "r.json", **row), "--format=prometheus", status=status
+            ).out
 
-        self.assertRegex(metrics(0), r'\nbwtest_bandwidth_bytes_per_second{.*direction="h2d".*} 50000000000\n')
+        self.assertRegex(
+            metrics(0), r'\nbwtest_bandwidth_bytes_per_second{.*direction="h2d".*} 50000000000\n'
+        )
         self.assertNotIn("\nbwtest_bandwidth", metrics(3, verdict="invalid"))
         self.assertIn('verdict="invalid"} 1\n', metrics(3, verdict="invalid"))
 
@@ -87,7 +103,9 @@ class Formats(Case):
         text = self.nasty("prometheus", 2)
         series = [line.rsplit(" ", 1)[0] for line in text.split("\n") if not line.startswith("#")]
         self.assertEqual(len(series), len(set(series)))
-        check = subprocess.run(["promtool", "check", "metrics"], input=text, text=True, capture_output=True)
+        check = subprocess.run(
+            ["promtool", "check", "metrics"], input=text, text=True, capture_output=True
+        )
         self.assertEqual((check.returncode, check.stderr), (0, ""))
 
     @needs_simulator
@@ -111,6 +129,13 @@ class Formats(Case):
             self.sim("no-driver", "--json", status=1),
             self.sim("", "--link-of=10:00.0", "--judge=1GB/s", "--json"),
             self.run_bwtest("--report", FORMAT_1, f"--baseline={FORMAT_1}", "--json"),
-            self.run_bwtest("--report", FORMAT_1, "gone", save(self, "r.json", verdict="invalid"), "--json", status=3),
+            self.run_bwtest(
+                "--report",
+                FORMAT_1,
+                "gone",
+                save(self, "r.json", verdict="invalid"),
+                "--json",
+                status=3,
+            ),
         ]:
             jsonschema.validate(outcome.json, schema)

@@ -11,7 +11,9 @@ from harness import BWTEST, EXCLUDED, findings, strict_json
 def run(*args):
     # Drivers leak, replace the signal stack, and map memory where a sanitizer would not allow it.
     env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0:protect_shadow_gap=0"}
-    process = subprocess.run([BWTEST, "--json", *args], env=env, capture_output=True, text=True, timeout=3600)
+    process = subprocess.run(
+        [BWTEST, "--json", *args], env=env, capture_output=True, text=True, timeout=3600
+    )
     return process.returncode, strict_json(process.stdout)
 
 
@@ -46,7 +48,9 @@ class Hardware(unittest.TestCase):
     def test_beyond_4_gib(self):
         if min(device["memory_bytes"] for device in gpus()) < 20 << 30:
             self.skipTest("needs 20 GiB on the card")
-        self.assert_sound("--memory=pinned,mapped", "--htod", "--dtod", "--size=4294971393", "--samples=1")
+        self.assert_sound(
+            "--memory=pinned,mapped", "--htod", "--dtod", "--size=4294971393", "--samples=1"
+        )
 
     def test_an_impossible_link_makes_results_invalid(self):
         status, document = run("--memory=pinned", "--size=1M", "--link=1KB/s")

@@ -21,7 +21,14 @@ class Stopping(Case):
         log.touch()
         command = BWTEST, "--backend=cuda", *args, "--output=r.json"
         env = self.environment(sim=script, BWTEST_SIM_LOG=str(log))
-        with subprocess.Popen(command, env=env, cwd=self.dir, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            command,
+            env=env,
+            cwd=self.dir,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as process:
             while word not in log.read_text() and process.poll() is None:
                 time.sleep(0.01)
             process.send_signal(number)
@@ -90,7 +97,13 @@ class Writing(Case):
         self.refused("--report", "r.json", "--output=./r.json", saying="would be overwritten")
 
     def test_several_outputs_by_extension(self):
-        starts = {"a.json": "{", "a.csv": "host,", "a.HTML": "<!DOCTYPE", "a.prom": "# HELP", "a": "Card 0"}
+        starts = {
+            "a.json": "{",
+            "a.csv": "host,",
+            "a.HTML": "<!DOCTYPE",
+            "a.prom": "# HELP",
+            "a": "Card 0",
+        }
         self.assertIn("Card 0", self.report(*[f"--output={name}" for name in starts]).out)
         for name, start in starts.items():
             self.assertTrue((self.dir / name).read_text().startswith(start), name)

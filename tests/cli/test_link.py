@@ -34,13 +34,22 @@ class LinkOf(Case):
 
     @needs_simulator
     def test_nvml_answers_where_sysfs_does_not(self):
-        link = self.link_of("0000:10:00.0|10de:1eb8|030200|Unknown|0|Unknown|255", "--json", sim="gen=3")
+        link = self.link_of(
+            "0000:10:00.0|10de:1eb8|030200|Unknown|0|Unknown|255", "--json", sim="gen=3"
+        )
         self.assertEqual([link.json["link"][key] for key in ("source", "generation")], ["nvml", 3])
 
     def test_an_idle_link_convicts_only_what_it_could_never_carry(self):
         idle = f"--link-of={self.slot('2.5')}", "--sysfs=sys", "--json"
-        for rate, verdict, status in ("3", "plausible", 0), ("25", "unchecked", 0), ("32", "invalid", 3):
-            self.assertEqual(self.run_bwtest(*idle, f"--judge={rate}GB/s", status=status).json["verdict"], verdict)
+        for rate, verdict, status in (
+            ("3", "plausible", 0),
+            ("25", "unchecked", 0),
+            ("32", "invalid", 3),
+        ):
+            self.assertEqual(
+                self.run_bwtest(*idle, f"--judge={rate}GB/s", status=status).json["verdict"],
+                verdict,
+            )
 
 
 class Judge(Case):

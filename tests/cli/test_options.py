@@ -82,7 +82,9 @@ class Spelling(Case):
         point = subprocess.check_output(["locale", "decimal_point"], env={**os.environ, **german})
         self.assertEqual(point, b",\n")
         saved = "--report", SOURCE / "tests/data/format-1.json"
-        commands = [(*saved, f"--format={f}") for f in ["table", "json", "csv", "html", "prometheus"]]
+        commands = [
+            (*saved, f"--format={f}") for f in ["table", "json", "csv", "html", "prometheus"]
+        ]
         for command in commands + [("--judge=6.43GB/s", f"--link-of={self.slot()}", "--sysfs=sys")]:
             self.assertEqual(self.run_bwtest(*command, **german).out, self.run_bwtest(*command).out)
 
@@ -96,7 +98,10 @@ class Documents(Case):
             name = option.strip("-=")
             self.assertRegex(MAN, rf"(?m)^\.It Fl .*-{name}\b")
             self.assertIn(option, help_text)
-            for choice in set(self.run_bwtest(f"--complete={option}").out.split()) - {"FILE", "DIR"}:
+            for choice in set(self.run_bwtest(f"--complete={option}").out.split()) - {
+                "FILE",
+                "DIR",
+            }:
                 self.assertIn(choice.strip("-="), MAN)
         self.assertLessEqual(max(map(len, help_text.splitlines())), 80)
 
@@ -122,5 +127,15 @@ class Documents(Case):
             ("--report sa", "saved.json"),
             ("--size=", ""),
         ]:
-            command = "bash", "-c", script, "-", SOURCE / "data/bwtest.bash", BWTEST, f"bwtest {line}"
-            self.assertEqual(subprocess.check_output(command, cwd=self.dir, text=True).strip(), expected)
+            command = (
+                "bash",
+                "-c",
+                script,
+                "-",
+                SOURCE / "data/bwtest.bash",
+                BWTEST,
+                f"bwtest {line}",
+            )
+            self.assertEqual(
+                subprocess.check_output(command, cwd=self.dir, text=True).strip(), expected
+            )

@@ -10,7 +10,9 @@ class Overlap(Case):
     def test_pinned_streams_overlap_and_pageable_ones_are_explained(self):
         outcome = self.sim("", "--test=overlap", "--size=16M", "--json")
         serial = outcome.row(memory="pinned", variant="one-stream")
-        self.assertEqual((serial["speedup"], serial["overlap_percent"], len(serial["timeline"])), (1, 0, 24))
+        self.assertEqual(
+            (serial["speedup"], serial["overlap_percent"], len(serial["timeline"])), (1, 0, 24)
+        )
         first = [span["end_seconds"] - span["start_seconds"] for span in serial["timeline"][:2]]
         self.assertAlmostEqual(first[1] / first[0], 1, delta=0.2)  # the kernel matches a copy
         for variant in "by-stream", "by-stage":
@@ -32,12 +34,16 @@ class Overlap(Case):
     @needs_simulator
     def test_bad_stamps_give_no_timeline(self):
         for script in "zero-stamps", "reversed-stamps", "close-stamps":
-            for row in self.sim(script, "--test=overlap", "--memory=pinned", "--size=4M", "--json").rows():
+            for row in self.sim(
+                script, "--test=overlap", "--memory=pinned", "--size=4M", "--json"
+            ).rows():
                 self.assertEqual((findings(row), "timeline" in row), ({"clock-mismatch"}, False))
 
     @needs_simulator
     def test_the_drawing_and_the_trace(self):
-        outcome = self.sim("", "--test=overlap", "--memory=pinned", "--size=4M", "--streams=3", "--trace=t.json")
+        outcome = self.sim(
+            "", "--test=overlap", "--memory=pinned", "--size=4M", "--streams=3", "--trace=t.json"
+        )
         self.assertRegex(outcome.out, r"upload \|0+1+2+\n +compute \| +0")
         events = json.loads((self.dir / "t.json").read_text())["traceEvents"]
         spans = [event for event in events if event["ph"] == "X"]
@@ -47,7 +53,9 @@ class Overlap(Case):
 
     @needs_pocl
     def test_on_pocl_at_awkward_sizes(self):
-        rows = self.pocl("--test=overlap", "--size=3,1000003", "--streams=5", "--samples=2", "--json").rows()
+        rows = self.pocl(
+            "--test=overlap", "--size=3,1000003", "--streams=5", "--samples=2", "--json"
+        ).rows()
         self.assertEqual([row["verified"] for row in rows], [True] * 14)
 
 
@@ -72,7 +80,9 @@ class Host(Case):
     def test_when_pinning_pays(self):
         outcome = self.sim("", "--test=host", "--size=4M", "--json")
         kinds = {"pageable", "pinned", "mapped", "managed", "registered", "write-combined"}
-        self.assertEqual({row["memory"] for row in outcome.rows(verified=True)}, kinds - set(EXCLUDED))
+        self.assertEqual(
+            {row["memory"] for row in outcome.rows(verified=True)}, kinds - set(EXCLUDED)
+        )
         # Pinning costs 0.5 ns a byte, and saves 1 / 7.88 - 1 / 26.8 = 0.09 on each transfer.
         self.assertEqual(outcome.row(memory="pinned", method="copy")["break_even_transfers"], 6)
 
@@ -83,6 +93,10 @@ class Host(Case):
 
     @needs_pocl
     def test_on_pocl(self):
-        rows = self.pocl("--test=host", "--memory=pinned", "--size=100003", "--samples=2", "--json").rows()
-        self.assertEqual([row["method"] for row in rows], ["cpu-read", "cpu-write", "allocate", "copy"] * 2)
+        rows = self.pocl(
+            "--test=host", "--memory=pinned", "--size=100003", "--samples=2", "--json"
+        ).rows()
+        self.assertEqual(
+            [row["method"] for row in rows], ["cpu-read", "cpu-write", "allocate", "copy"] * 2
+        )
         self.assertTrue(all(row["verified"] for row in rows))

@@ -10,13 +10,38 @@ MINIMAL = {
     "schema": 1,
     "complete": True,
     "devices": [
-        {"id": "cuda:0", "card": 0, "backend": "cuda", "name": "Test card", "pci": "0000:00:06.0",
-         "link": {"kind": "pcie", "generation": 5, "width": 16, "limit_gb_per_s": 63.015, "source": "sysfs"}}
+        {
+            "id": "cuda:0",
+            "card": 0,
+            "backend": "cuda",
+            "name": "Test card",
+            "pci": "0000:00:06.0",
+            "link": {
+                "kind": "pcie",
+                "generation": 5,
+                "width": 16,
+                "limit_gb_per_s": 63.015,
+                "source": "sysfs",
+            },
+        }
     ],
     "results": [
-        {"test": "bandwidth", "device": "cuda:0", "memory": "pinned", "access": "direct", "method": "copy",
-         "direction": "h2d", "bytes": 268435456, "clock": "device", "gb_per_s": 50, "samples_gb_per_s": [50],
-         "limit_gb_per_s": 63.015, "verified": True, "verdict": "valid", "findings": []}
+        {
+            "test": "bandwidth",
+            "device": "cuda:0",
+            "memory": "pinned",
+            "access": "direct",
+            "method": "copy",
+            "direction": "h2d",
+            "bytes": 268435456,
+            "clock": "device",
+            "gb_per_s": 50,
+            "samples_gb_per_s": [50],
+            "limit_gb_per_s": 63.015,
+            "verified": True,
+            "verdict": "valid",
+            "findings": [],
+        }
     ],
 }
 
@@ -40,18 +65,38 @@ def holds(whole, part):
 
 class Reading(Case):
     def test_format_1_opens_whole(self):
-        self.assertTrue(holds(self.run_bwtest("--report", FORMAT_1, "--json").json, json.loads(FORMAT_1.read_text())))
+        self.assertTrue(
+            holds(
+                self.run_bwtest("--report", FORMAT_1, "--json").json,
+                json.loads(FORMAT_1.read_text()),
+            )
+        )
 
     @needs_simulator
     def test_a_saved_run_prints_as_it_did(self):
-        live = self.sim("cards=2", "--test=all", "--size=64K", "--samples=2", "--output=r.json", "--output=r.csv")
-        self.assertEqual(self.run_bwtest("--report", "r.json", "--json").out, (self.dir / "r.json").read_text())
-        self.assertEqual(self.run_bwtest("--report", "r.json", "--csv").out, (self.dir / "r.csv").read_text())
-        self.assertEqual(self.run_bwtest("--report", "r.json").out.splitlines()[-3:], live.out.splitlines()[-3:])
+        live = self.sim(
+            "cards=2",
+            "--test=all",
+            "--size=64K",
+            "--samples=2",
+            "--output=r.json",
+            "--output=r.csv",
+        )
+        self.assertEqual(
+            self.run_bwtest("--report", "r.json", "--json").out, (self.dir / "r.json").read_text()
+        )
+        self.assertEqual(
+            self.run_bwtest("--report", "r.json", "--csv").out, (self.dir / "r.csv").read_text()
+        )
+        self.assertEqual(
+            self.run_bwtest("--report", "r.json").out.splitlines()[-3:], live.out.splitlines()[-3:]
+        )
 
     def test_windows_and_editors(self):
         document = {**MINIMAL, "host": "nœud-😀", "added_later": [{}]}
-        text = json.dumps(document, indent="\t", ensure_ascii=False, sort_keys=True).replace("\n", "\r\n")
+        text = json.dumps(document, indent="\t", ensure_ascii=False, sort_keys=True).replace(
+            "\n", "\r\n"
+        )
         tables = set()
         for encoding in "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be":
             (self.dir / "r.json").write_bytes(text.encode(encoding))
@@ -73,9 +118,18 @@ class Reading(Case):
             (b"[" * 100000, "it is not JSON"),
             (b'{"nvbandwidth": {}}', "it is JSON, but no bwtest result"),
             (good.replace('"schema": 1', '"schema": 2').encode(), "it has format 2"),
-            (good.replace("268435456", '"big"').encode(), "damaged: results[0].bytes is not a whole number"),
-            (good.replace('"valid"', '"fine"').encode(), "damaged: results[0] has an unknown verdict"),
-            (good.replace('"gb_per_s": 50', '"gb_per_s": -50').encode(), "damaged: results[0] has a rate"),
+            (
+                good.replace("268435456", '"big"').encode(),
+                "damaged: results[0].bytes is not a whole number",
+            ),
+            (
+                good.replace('"valid"', '"fine"').encode(),
+                "damaged: results[0] has an unknown verdict",
+            ),
+            (
+                good.replace('"gb_per_s": 50', '"gb_per_s": -50').encode(),
+                "damaged: results[0] has a rate",
+            ),
         ]:
             (self.dir / "bad.json").write_bytes(content)
             self.refused("--report", "bad.json", saying=f"bad.json: {cause}", status=1)
@@ -89,10 +143,16 @@ class Reading(Case):
         self.refused("--report", *["a"] * 100001, saying="at most 100,000 files")
 
     def test_a_test_from_a_later_release_is_still_shown(self):
-        self.assertIn("50.0", self.run_bwtest("--report", save(self, "r.json", test="new", device="hip:0")).out)
+        self.assertIn(
+            "50.0",
+            self.run_bwtest("--report", save(self, "r.json", test="new", device="hip:0")).out,
+        )
 
     def test_a_saved_verdict_gives_its_exit_status(self):
-        self.assertIn("INVALID", self.run_bwtest("--report", save(self, "r.json", verdict="invalid"), status=3).out)
+        self.assertIn(
+            "INVALID",
+            self.run_bwtest("--report", save(self, "r.json", verdict="invalid"), status=3).out,
+        )
 
 
 class Checks(Case):
@@ -127,12 +187,20 @@ class Checks(Case):
     def test_on_a_live_run(self):
         pinned = "--memory=pinned", "--size=4M"
         self.sim("", *pinned, "--min=80%", "--output=r.json")
-        self.assertIn("-17.5%", self.sim("efficiency=0.7", *pinned, "--baseline=r.json", "--output=r.json", status=4).out)
+        self.assertIn(
+            "-17.5%",
+            self.sim(
+                "efficiency=0.7", *pinned, "--baseline=r.json", "--output=r.json", status=4
+            ).out,
+        )
         self.run_bwtest("--report", "r.json", status=4)
 
     @needs_simulator
     def test_a_card_that_has_gone_fails_the_baseline(self):
         pinned = "--memory=pinned", "--size=1M", "--sysfs=sys"
         self.run_bwtest(*pinned, "--output=r.json", sim="cards=2")
-        self.assertIn("cuda:1: it is in the baseline", self.run_bwtest(*pinned, "--baseline=r.json", sim="", status=4).words)
+        self.assertIn(
+            "cuda:1: it is in the baseline",
+            self.run_bwtest(*pinned, "--baseline=r.json", sim="", status=4).words,
+        )
         self.run_bwtest(*pinned, "--baseline=r.json", "--device=0", sim="cards=2")

@@ -20,27 +20,43 @@ class Concurrent(Case):
     @needs_simulator
     def test_cards_behind_one_switch_are_held_against_it(self):
         self.switch("16.0 GT/s|16")
-        outcome = self.sim("cards=3,efficiency=0.3", "--test=concurrent", "--memory=pinned", *SMALL, "--json")
+        outcome = self.sim(
+            "cards=3,efficiency=0.3", "--test=concurrent", "--memory=pinned", *SMALL, "--json"
+        )
         self.assertEqual(len(outcome.rows(variant="alone", verdict="valid")), 6)
         row = outcome.row(variant="together", direction="h2d")
         self.assertAlmostEqual(row["limit_gb_per_s"], 2 * 31.508, places=2)
-        self.assertEqual([part["device"] for part in row["parts"]], ["cuda:0", "cuda:1", "cuda:2", "cuda:0+cuda:1"])
-        self.assertEqual((row["parts"][3]["path"], row["parts"][3]["limit_gb_per_s"]), ("0000:00:01.0", 31.5077))
-        self.assertEqual(row["parts"][1]["alone_gb_per_s"], outcome.row(device="cuda:1", direction="h2d")["gb_per_s"])
+        self.assertEqual(
+            [part["device"] for part in row["parts"]],
+            ["cuda:0", "cuda:1", "cuda:2", "cuda:0+cuda:1"],
+        )
+        self.assertEqual(
+            (row["parts"][3]["path"], row["parts"][3]["limit_gb_per_s"]), ("0000:00:01.0", 31.5077)
+        )
+        self.assertEqual(
+            row["parts"][1]["alone_gb_per_s"],
+            outcome.row(device="cuda:1", direction="h2d")["gb_per_s"],
+        )
 
     @needs_simulator
     def test_a_total_above_the_shared_link_is_invalid(self):
         self.switch("8.0 GT/s|4")
         outcome = self.sim("cards=2", "--test=concurrent", *SMALL, "--output=r.json", status=3)
-        self.assertIn("cuda:0+cuda:1 share the link at 0000:00:01.0, of at most 3.9 GB/s", outcome.words)
-        for row in self.run_bwtest("--report", "r.json", "--json", status=3).rows(variant="together"):
+        self.assertIn(
+            "cuda:0+cuda:1 share the link at 0000:00:01.0, of at most 3.9 GB/s", outcome.words
+        )
+        for row in self.run_bwtest("--report", "r.json", "--json", status=3).rows(
+            variant="together"
+        ):
             self.assertIn("exceeds-link", findings(row["parts"][2]))
 
     @needs_pocl
     def test_on_two_pocl_devices(self):
         outcome = self.pocl("--test=concurrent", *SMALL, "--json", **TWO_CPUS)
         together = outcome.rows(variant="together")
-        self.assertEqual([(row["verified"], len(row["parts"])) for row in together], [(True, 2)] * 4)
+        self.assertEqual(
+            [(row["verified"], len(row["parts"])) for row in together], [(True, 2)] * 4
+        )
 
 
 class Peer(Case):
@@ -56,19 +72,29 @@ class Peer(Case):
             self.assertRegex(table.words, rf"cuda:1 [\d.]+ {cell} - [\d.]+ {cell}")
             outcome = self.run_bwtest("--report", "r.json", "--json")
             self.assertEqual([len(outcome.rows(direction=way)) for way in ("d2d", "bidir")], [6, 3])
-            self.assertEqual({(r["path"], r["verdict"], r["verified"]) for r in outcome.rows()}, {(path, verdict, True)})
+            self.assertEqual(
+                {(r["path"], r["verdict"], r["verified"]) for r in outcome.rows()},
+                {(path, verdict, True)},
+            )
 
     @needs_simulator
     def test_a_direct_copy_does_not_use_the_link_above_its_switch(self):
         Concurrent.switch(self, "8.0 GT/s|4")
         rows = self.sim("cards=2,peer", "--test=peer", *SMALL, "--json").rows(direction="d2d")
-        self.assertEqual({(row["verdict"], row["limit_gb_per_s"]) for row in rows}, {("valid", 31.5077)})
+        self.assertEqual(
+            {(row["verdict"], row["limit_gb_per_s"]) for row in rows}, {("valid", 31.5077)}
+        )
 
     @needs_simulator
     def test_one_card_is_skipped_with_the_reason(self):
-        self.assertIn("needs two cards", self.sim("", "--test=peer", "--json", status=1).row(verdict="skipped")["reason"])
+        self.assertIn(
+            "needs two cards",
+            self.sim("", "--test=peer", "--json", status=1).row(verdict="skipped")["reason"],
+        )
 
     @needs_pocl
     def test_on_two_pocl_devices(self):
-        rows = self.pocl("--test=peer", "--size=9000001", "--samples=2", "--json", **TWO_CPUS).rows()
+        rows = self.pocl(
+            "--test=peer", "--size=9000001", "--samples=2", "--json", **TWO_CPUS
+        ).rows()
         self.assertEqual([(row["path"], row["verified"]) for row in rows], [("host", True)] * 3)

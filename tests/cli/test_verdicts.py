@@ -8,14 +8,23 @@ PINNED = "--memory=pinned", "--htod", "--json"
 @needs_simulator
 class Falsehoods(Case):
     def test_a_rate_above_the_link(self):
-        outcome = self.sim("", "--link=gen2x16", "--memory=pageable,pinned", "--output=r.json", status=3)
+        outcome = self.sim(
+            "", "--link=gen2x16", "--memory=pageable,pinned", "--output=r.json", status=3
+        )
         self.assertRegex(outcome.words, r"pinned copy to device 26.7 ±0% INVALID")
         self.assertIn("more than the 8.0 GB/s that PCIe 2.0 x16 can carry", outcome.words)
         self.assertIn("2 INVALID, 2 valid", outcome.words)
         self.assertNotIn("Pinning is", outcome.words)
 
     def test_one_false_part_makes_the_whole_invalid(self):
-        row = self.sim("one-engine", "--memory=pinned", "--direction=bidir", "--link=20GB/s", "--json", status=3).row()
+        row = self.sim(
+            "one-engine",
+            "--memory=pinned",
+            "--direction=bidir",
+            "--link=20GB/s",
+            "--json",
+            status=3,
+        ).row()
         self.assertLess(row["gb_per_s"], row["limit_gb_per_s"])
         self.assertEqual([part["verdict"] for part in row["parts"]], ["invalid", "valid"])
 
@@ -29,21 +38,39 @@ class Falsehoods(Case):
                     self.assertEqual(row.get("parts", [row])[0]["first_bad_offset"], 50000)
 
     def test_no_test_overlooks_a_dropped_byte(self):
-        outcome = self.sim("drop-byte,cards=2", "--test=all", "--access=all", "--size=64K", "--samples=1", "--json", status=3)
-        rows = [row for row in outcome.rows() if row["method"] in ("copy", "staged") and row["bytes"] > 8]
-        self.assertEqual({row["test"] for row in rows}, {"bandwidth", "overlap", "host", "concurrent", "peer"})
+        outcome = self.sim(
+            "drop-byte,cards=2",
+            "--test=all",
+            "--access=all",
+            "--size=64K",
+            "--samples=1",
+            "--json",
+            status=3,
+        )
+        rows = [
+            row
+            for row in outcome.rows()
+            if row["method"] in ("copy", "staged") and row["bytes"] > 8
+        ]
+        self.assertEqual(
+            {row["test"] for row in rows}, {"bandwidth", "overlap", "host", "concurrent", "peer"}
+        )
         self.assertEqual({row["verdict"] for row in rows}, {"invalid"})
 
     def test_bad_time_stamps_give_the_host_figure(self):
         for script in "zero-stamps", "reversed-stamps", "close-stamps":
-            for row in self.sim(script, "--memory=pinned", "--direction=h2d,bidir", "--json").rows():
+            for row in self.sim(
+                script, "--memory=pinned", "--direction=h2d,bidir", "--json"
+            ).rows():
                 self.assertEqual((row["verdict"], row["clock"]), ("valid", "host"))
                 self.assertEqual(findings(row), {"clock-mismatch"})
                 self.assertAlmostEqual(row["gb_per_s"] / row["limit_gb_per_s"], 0.85, delta=0.01)
 
     def test_the_counters_catch_a_false_figure_below_the_limit(self):
         for memory in "mapped", "pinned,mapped":  # without and with a row that proves the counters
-            for row in self.sim("cached", f"--memory={memory}", "--json", status=3).rows(method="kernel"):
+            for row in self.sim("cached", f"--memory={memory}", "--json", status=3).rows(
+                method="kernel"
+            ):
                 self.assertLess(row["gb_per_s"], row["limit_gb_per_s"])
                 self.assertEqual(findings(row), {"not-on-link"})
 
@@ -54,15 +81,22 @@ class Falsehoods(Case):
             ("cached", ["--samples=3"]),  # one window of 64 MiB is not two
             ("cached", ["--exclude=pinned"]),
         ]:
-            self.assertEqual(self.sim(script, "--memory=mapped", "--htod", "--json", *more).row()["verdict"], "valid")
+            self.assertEqual(
+                self.sim(script, "--memory=mapped", "--htod", "--json", *more).row()["verdict"],
+                "valid",
+            )
 
     def test_counters_that_lag_convict_nothing(self):
-        rows = self.sim("lagging-counters", "--memory=pinned,mapped", "--samples=80", "--json").rows()
+        rows = self.sim(
+            "lagging-counters", "--memory=pinned,mapped", "--samples=80", "--json"
+        ).rows()
         self.assertEqual({row["verdict"] for row in rows}, {"valid"})
 
     def test_a_window_that_could_wrap_proves_nothing(self):
         self.assertIsNone(self.sim("efficiency=0.01", *PINNED).row()["link_bytes_ratio"])
-        self.assertAlmostEqual(self.sim("", *PINNED, "--samples=20").row()["link_bytes_ratio"], 1.077, places=3)
+        self.assertAlmostEqual(
+            self.sim("", *PINNED, "--samples=20").row()["link_bytes_ratio"], 1.077, places=3
+        )
 
 
 @needs_simulator
@@ -95,13 +129,19 @@ class Findings(Case):
     def test_a_narrow_slot(self):
         self.slot(width=4, port_width=4)
         (finding,) = self.sim("width=4", *PINNED).row()["findings"]
-        self.assertIn("can do Gen4 x16 but runs at Gen4 x4, limited by 0000:00:1c.0", finding["message"])
+        self.assertIn(
+            "can do Gen4 x16 but runs at Gen4 x4, limited by 0000:00:1c.0", finding["message"]
+        )
 
     def test_slow_is_only_for_large_one_way_copies_under_a_sure_limit(self):
         self.assertEqual(self.sim("efficiency=0.4", *PINNED).row()["findings"], [])
         self.slot()
         rows = self.sim("efficiency=0.4", *PINNED, "--direction=bidir", "--size=1M,16M").rows()
-        slow = [(row["direction"], row["bytes"], row["verdict"]) for row in rows if "slow" in findings(row)]
+        slow = [
+            (row["direction"], row["bytes"], row["verdict"])
+            for row in rows
+            if "slow" in findings(row)
+        ]
         self.assertEqual(slow, [("h2d", 16 << 20, "valid")])
 
     def test_errors_count_only_when_they_rise(self):
@@ -119,7 +159,9 @@ class Findings(Case):
         self.assertEqual(self.sim("", *PINNED, "--numa=off").json["notes"], [])
         if outcome.row()["numa_node"] is None:
             self.skipTest("this system does not tell where pages are")
-        self.assertEqual((outcome.row()["verdict"], findings(outcome.row())), ("valid", {"remote-numa"}))
+        self.assertEqual(
+            (outcome.row()["verdict"], findings(outcome.row())), ("valid", {"remote-numa"})
+        )
         node = outcome.row()["numa_node"]
         self.assertEqual(self.sim("", *PINNED, f"--numa={node}").row()["numa_node"], node)
 
@@ -128,7 +170,12 @@ class SelfCheck(Case):
     @needs_simulator
     def test_all_four_are_caught_on_a_card(self):
         rows = {row["variant"]: row for row in self.sim("", "--self-check", "--json").rows()}
-        catches = {"map-once": "not-on-link", "no-wait": "exceeds-link", "moved-buffer": "not-on-link", "drop-half": "data-mismatch"}
+        catches = {
+            "map-once": "not-on-link",
+            "no-wait": "exceeds-link",
+            "moved-buffer": "not-on-link",
+            "drop-half": "data-mismatch",
+        }
         self.assertEqual(set(rows), set(catches))
         for name, check in catches.items():
             self.assertEqual(rows[name]["verdict"], "invalid")
@@ -139,4 +186,6 @@ class SelfCheck(Case):
     def test_a_cpu_says_where_it_has_no_evidence(self):
         outcome = self.pocl("--self-check", "--size=1M", "--samples=3", "--json")
         self.assertIn("data-mismatch", outcome.row(variant="drop-half")["reason"])
-        self.assertEqual(outcome.row(variant="map-once")["reason"], "this device offers no evidence")
+        self.assertEqual(
+            outcome.row(variant="map-once")["reason"], "this device offers no evidence"
+        )
