@@ -74,7 +74,10 @@ static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evi
     row->seconds = gigabytes / row->gb_per_s / transfers;
     if (bw_is(row->test, "latency"))
         row->p99_seconds = bw_quantile(times, 0.99) / transfers;
-    row->host_gb_per_s = gigabytes / bw_median(&evidence->host_seconds);
+    bw_reals by_host = {0};
+    BW_EACH (seconds, evidence->host_seconds)
+        BW_PUSH(arena, by_host, gigabytes / *seconds);
+    row->host_gb_per_s = bw_median(&by_host);
     row->limit_gb_per_s = evidence->limit_gb_per_s;
     row->link_bytes_ratio = evidence->link_bytes_ratio;
     if (fault)

@@ -57,6 +57,13 @@ TEST(the_median_is_reported_and_noise_is_named) {
     assert_string_equal(row.verdict, "valid");
 }
 
+TEST(both_clocks_give_the_median_of_the_rates) {
+    static const double times[] = {1, 0.5};
+    bw_result row = judged(times, times, 2);
+    assert_near(row.gb_per_s, 1.5);
+    assert_near(row.host_gb_per_s, 1.5);
+}
+
 static bw_result usable_row(const char *test, const char *memory, const char *method, double rate) {
     bw_result row = bw_blank_result();
     row.test = test;
@@ -110,7 +117,7 @@ TEST(cards_share_what_lies_above_them) {
 }
 
 MAIN(CASE(the_limit_of_each_generation), CASE(the_limit_has_no_tolerance),
-     CASE(an_impossible_host_time_gives_no_number),
+     CASE(both_clocks_give_the_median_of_the_rates), CASE(an_impossible_host_time_gives_no_number),
      CASE(one_late_wake_up_is_no_clock_fault_but_one_impossible_stamp_is),
      CASE(the_median_is_reported_and_noise_is_named),
      CASE(uncached_memory_is_named_with_what_to_use),
