@@ -44,7 +44,8 @@ static void add_platform(bw_runtime *runtime, cl_platform_id platform, int group
     }
 }
 
-/* Containers often get a vendor's library without the file that tells the loader about it. */
+/* Containers often get a vendor's library without the file that tells the loader about it. The
+ * CUDA toolkit's loader needs the slash that ends the advice. */
 static void look_for_unregistered(bw_error *error) {
     static const char *const libraries[][2] = {
         {"libnvidia-opencl.so.1", "nvidia"},
@@ -58,7 +59,7 @@ static void look_for_unregistered(bw_error *error) {
         if (library && !loaded)
             bw_explain(
                 error,
-                "%s is installed but not registered; write that name into /etc/OpenCL/vendors/%s.icd, or into DIR/%s.icd with OCL_ICD_VENDORS=DIR",
+                "%s is installed but not registered; write that name into /etc/OpenCL/vendors/%s.icd, or into DIR/%s.icd with OCL_ICD_VENDORS=DIR/",
                 name, libraries[i][1], libraries[i][1]);
         if (library)
             dlclose(library);

@@ -78,7 +78,8 @@ class Case(unittest.TestCase):
         env = {k: v for k, v in os.environ.items() if not k.startswith(("SLURM", "OMPI", "PMI"))}
         env.pop("OCL_ICD_FILENAMES", None)
         env["CUDA_VISIBLE_DEVICES"] = ""
-        env["OCL_ICD_VENDORS"] = str(self.dir / ("no-icd" if shim is None else "icd"))
+        # The CUDA toolkit's loader needs the last slash.
+        env["OCL_ICD_VENDORS"] = f"{self.dir}/{'no-icd' if shim is None else 'icd'}/"
         env["BWTEST_SIM"] = ",".join(filter(None, [sim, shim]))
         env["LD_PRELOAD"] = " ".join(
             str(library) for library, on in [(SIMULATOR, sim), (SHIM, shim)] if on is not None

@@ -82,6 +82,7 @@ class MissingParts(Case):
         (self.dir / "libnvidia-opencl.so.1").symlink_to(SHIM.with_name("opencl-shim.so"))
         outcome = self.run_bwtest("--backend=opencl", status=1, LD_LIBRARY_PATH=str(self.dir))
         self.assertIn("is installed but not registered; write that name into", outcome.err)
+        self.assertIn("OCL_ICD_VENDORS=DIR/", outcome.err)
 
     def assert_only_copies_ran(self, outcome):
         self.assertTrue(outcome.row(method="copy", memory="pinned")["verified"])

@@ -111,7 +111,7 @@ class OclBandwidthTest(Legacy):
         self.assertIn("Result = PASS", self.run_bwtest(*words, *FAST, shim="").out)
 
     def test_an_invalid_figure(self):
-        out = self.run_bwtest(
-            "--compat=oclBandwidthTest", "--htod", "--link=1KB/s", shim="", status=1
-        ).out
-        self.assertTrue(out.endswith("FAILED\n"))
+        words = "--compat=oclBandwidthTest", "--htod", "--link=1KB/s"
+        outcome = self.run_bwtest(*words, shim="", status=1)
+        self.assertTrue(outcome.out.endswith("FAILED\n"))
+        self.assertIn("exceeds-link", outcome.err)
