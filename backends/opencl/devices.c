@@ -25,17 +25,32 @@ bw_status bw_cl_status(cl_int code, const char *call, bw_error *error) {
                    (int)strcspn(call, "("), call, meaning, code);
 }
 
-/* A device that cannot be used is passed over; `error` keeps the last such cause. */
+/* Each cause is told once, after the earlier ones. */
+static void add_cause(bw_error *error, const bw_error *cause) {
+    bw_error earlier = *error;
+    if (!strstr(earlier.message, cause->message))
+        bw_explain(error, "%s%s%s", earlier.message, earlier.message[0] ? ". " : "",
+                   cause->message);
+}
+
+/* A device that cannot be used is passed over, and `error` gains the cause. */
 static void add_platform(bw_runtime *runtime, cl_platform_id platform, int group, bw_error *error) {
     cl_device_id ids[MAX_DEVICES];
     cl_uint count = 0;
+    bw_error cause;
     cl_int code = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, ids, &count);
-    if (code == CL_DEVICE_NOT_FOUND || bw_cl_status(code, "clGetDeviceIDs", error) != BW_OK)
+    if (code == CL_DEVICE_NOT_FOUND)
         return;
+    if (bw_cl_status(code, "clGetDeviceIDs", &cause) != BW_OK) {
+        add_cause(error, &cause);
+        return;
+    }
     for (cl_uint i = 0; i < count && i < MAX_DEVICES && runtime->count < MAX_DEVICES; i++) {
         bw_cl_device device;
-        if (bw_cl_examine(platform, ids[i], &device, error) != BW_OK)
+        if (bw_cl_examine(platform, ids[i], &device, &cause) != BW_OK) {
+            add_cause(error, &cause);
             continue;
+        }
         device.info.group = group;
         int at = runtime->count++;
         for (; at > 0 && runtime->devices[at - 1].info.type > device.info.type; at--)
@@ -56,11 +71,14 @@ static void look_for_unregistered(bw_error *error) {
         const char *name = libraries[i][0];
         void *loaded = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
         void *library = loaded ? loaded : dlopen(name, RTLD_LAZY | RTLD_NODELETE);
-        if (library && !loaded)
+        if (library && !loaded) {
+            bw_error cause;
             bw_explain(
-                error,
+                &cause,
                 "%s is installed but not registered; write that name into /etc/OpenCL/vendors/%s.icd, or into DIR/%s.icd with OCL_ICD_VENDORS=DIR/",
                 name, libraries[i][1], libraries[i][1]);
+            add_cause(error, &cause);
+        }
         if (library)
             dlclose(library);
     }

@@ -84,6 +84,15 @@ class MissingParts(Case):
         self.assertIn("is installed but not registered; write that name into", outcome.err)
         self.assertIn("OCL_ICD_VENDORS=DIR/", outcome.err)
 
+    @needs_pocl
+    def test_opencl_gives_every_cause_of_a_missing_device(self):
+        for name in "libnvidia-opencl.so.1", "libamdocl64.so":
+            (self.dir / name).write_bytes(SHIM.read_bytes())
+        outcome = self.pocl(shim="fail=2", status=1, LD_LIBRARY_PATH=str(self.dir))
+        self.assertIn("clGetDeviceIDs failed", outcome.err)
+        self.assertIn("libnvidia-opencl.so.1 is installed but not registered", outcome.err)
+        self.assertIn("libamdocl64.so is installed but not registered", outcome.err)
+
     def assert_only_copies_ran(self, outcome):
         self.assertTrue(outcome.row(method="copy", memory="pinned")["verified"])
         self.assertEqual(outcome.row(method="kernel")["verdict"], "skipped")
