@@ -18,38 +18,43 @@ libcore_la_CPPFLAGS = $(AM_CPPFLAGS) -DBW_BINDIR='"$(bindir)"' \
 	-DBW_PKGLIBDIR='"$(pkglibdir)"' -DBW_SHIPPED_BACKENDS='"cuda,opencl"'
 libcore_la_LIBADD = $(JANSSON_LIBS) $(NUMA_LIBS)
 libcore_la_SOURCES = \
-	src/cli/help.c src/cli/legacy.c src/cli/legacy.h src/cli/link_job.c src/cli/link_job.h \
-	src/cli/option_table.c src/cli/option_table.h src/cli/options.c src/cli/options.h \
-	src/cli/origin.c src/cli/origin.h src/cli/units.c src/cli/units.h \
-	src/device/cards.c src/device/cards.h src/device/loader.c src/device/loader.h \
-	src/device/select.c \
+	src/commands/commands.h src/commands/link.c src/commands/list.c src/commands/measure.c \
+	src/commands/report.c src/commands/results.c src/commands/results.h \
+	src/cli/help.c src/cli/legacy.c src/cli/legacy.h src/cli/option_table.c \
+	src/cli/option_table.h src/cli/options.c src/cli/options.h src/cli/units.c src/cli/units.h \
+	src/report/formats/compat.c src/report/formats/compat.h src/report/formats/csv.c \
+	src/report/formats/formats.h src/report/formats/html.c src/report/formats/html.h \
+	src/report/formats/json.c src/report/formats/list.c src/report/formats/prometheus.c \
+	src/report/formats/scale.h src/report/formats/svg.c src/report/formats/table.c \
+	src/report/output.c src/report/output.h src/report/page/conclusion.c \
+	src/report/page/page.c src/report/page/page.h src/report/page/page_card.c \
+	src/report/page/page_cards.c src/report/page/survey.c src/report/read.c src/report/read.h \
+	src/run/origin.c src/run/origin.h src/run/plan.c src/run/plan.h src/run/runner.c \
+	src/run/runner.h src/run/supervisor.c src/run/supervisor.h \
+	src/suites/bandwidth.c src/suites/concurrent.c src/suites/host.c src/suites/job.c \
+	src/suites/job.h src/suites/latency.c src/suites/overlap.c src/suites/peer.c \
+	src/suites/self_check.c \
+	src/methods/direct.c src/methods/methods.h src/methods/migrate.c src/methods/staged.c \
+	src/methods/stream_copy.c src/methods/stream_copy.h \
+	src/sampling/contents.c src/sampling/contents.h src/sampling/evidence.c \
+	src/sampling/evidence.h src/sampling/leg.c src/sampling/leg.h src/sampling/pass.c \
+	src/sampling/pass.h src/sampling/pattern.c src/sampling/pattern.h src/sampling/sampler.c \
+	src/sampling/sampler.h \
+	src/device/block.c src/device/block.h src/device/cards.c src/device/cards.h \
+	src/device/loader.c src/device/loader.h src/device/placement.c src/device/placement.h \
+	src/device/rig.c src/device/rig.h src/device/select.c \
 	src/judge/checks.c src/judge/checks.h src/judge/cluster.c src/judge/cluster.h \
-	src/judge/diagnose.c src/judge/relate.c src/judge/sweep.c src/judge/sweep.h \
-	src/judge/timeline.c src/judge/timeline.h src/judge/verdict.c src/judge/verdict.h \
+	src/judge/diagnose.c src/judge/health.c src/judge/health.h src/judge/relate.c \
+	src/judge/sweep.c src/judge/sweep.h src/judge/timeline.c src/judge/timeline.h \
+	src/judge/verdict.c src/judge/verdict.h \
 	src/link/monitor.c src/link/monitor.h src/link/nvml.c src/link/nvml.h src/link/path.c \
 	src/link/path.h src/link/pcie.c src/link/pcie.h src/link/sysfs.c src/link/sysfs.h \
 	src/link/topology.c src/link/topology.h \
-	src/measure/bandwidth.c src/measure/block.c src/measure/block.h src/measure/concurrent.c \
-	src/measure/contents.c src/measure/contents.h src/measure/direct.c \
-	src/measure/evidence.c src/measure/evidence.h src/measure/host.c src/measure/latency.c \
-	src/measure/leg.c src/measure/leg.h src/measure/migrate.c src/measure/overlap.c \
-	src/measure/pass.c src/measure/pass.h src/measure/pattern.c src/measure/pattern.h \
-	src/measure/peer.c src/measure/placement.c src/measure/placement.h src/measure/plan.c \
-	src/measure/plan.h src/measure/resources.c src/measure/resources.h src/measure/rig.c \
-	src/measure/rig.h src/measure/runner.c src/measure/runner.h src/measure/sampler.c \
-	src/measure/sampler.h src/measure/self_check.c src/measure/staged.c \
-	src/measure/stream_copy.c src/measure/stream_copy.h src/measure/supervisor.c \
-	src/measure/supervisor.h src/measure/team.c src/measure/team.h \
-	src/report/compat.c src/report/compat.h src/report/csv.c src/report/fields.c \
-	src/report/fields.h src/report/formats.h src/report/html.c src/report/html.h \
-	src/report/json.c src/report/list.c src/report/output.c src/report/output.h \
-	src/report/page.c src/report/page.h src/report/page_card.c src/report/page_cards.c \
-	src/report/page_conclusion.c src/report/page_survey.c src/report/prometheus.c \
-	src/report/read.c src/report/read.h src/report/record.c src/report/record.h \
-	src/report/scale.h src/report/svg.c src/report/table.c \
-	src/util/arena.c src/util/arena.h src/util/index.c src/util/index.h \
-	src/util/statistics.c src/util/statistics.h src/util/system.c src/util/system.h \
-	src/util/text.c src/util/text.h
+	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
+	src/model/fields.h src/model/record.c src/model/record.h src/model/request.h \
+	src/util/arena.c src/util/arena.h src/util/index.c src/util/index.h src/util/resources.c \
+	src/util/resources.h src/util/statistics.c src/util/statistics.h src/util/system.c \
+	src/util/system.h src/util/team.c src/util/team.h src/util/text.c src/util/text.h
 
 # The backends
 

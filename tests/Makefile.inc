@@ -36,7 +36,8 @@ tests_unit_judge_test_SOURCES = tests/unit/judge.c
 tests_unit_parsers_test_SOURCES = tests/unit/parsers.c tests/fuzz/parsers.c tests/fuzz/parsers.h
 endif
 
-CLI_TESTS = tests/cli/test_failing_calls.py tests/cli/test_backends.py tests/cli/test_bandwidth.py \
+CLI_TESTS = \
+	tests/cli/test_failing_calls.py tests/cli/test_backends.py tests/cli/test_bandwidth.py \
 	tests/cli/test_cluster.py tests/cli/test_compat.py tests/cli/test_exclude.py \
 	tests/cli/test_formats.py tests/cli/test_hardware.py tests/cli/test_interruptions.py \
 	tests/cli/test_link.py tests/cli/test_options.py tests/cli/test_other_tests.py \

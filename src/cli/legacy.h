@@ -4,15 +4,6 @@
 
 #include "cli/options.h"
 
-typedef struct bw_legacy_tool {
-    const char *name, *backend, *memory;
-    bool has_access; /* it takes access=, and names it in its output */
-    uint64_t quick_bytes;
-    uint64_t shmoo[7][3]; /* first, last, step */
-    const char *unit, *bytes_word, *passed, *failed;
-    double unit_bytes;
-} bw_legacy_tool;
-
 /* NULL if there is none of that name. */
 const bw_legacy_tool *bw_find_legacy_tool(const char *name);
 /* If the program's name or --compat asks for an older tool, sets options->compat and rewrites the

@@ -125,7 +125,8 @@ static const char *check_combination(bw_arena *arena, const bw_options *options)
 
 const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char *exclude,
                              bw_options *options) {
-    *options = (bw_options){.numa = BW_NUMA_AUTO,
+    *options = (bw_options){.arguments = *given,
+                            .numa = BW_NUMA_AUTO,
                             .sysfs = "/sys",
                             .link = bw_blank_link("unknown"),
                             .judge_gb_per_s = NAN,

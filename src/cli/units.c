@@ -99,15 +99,6 @@ const char *bw_parse_seconds(const char *text, double *seconds) {
     return NULL;
 }
 
-bool bw_parse_count(const char *text, int64_t least, int64_t most, int64_t *count) {
-    decimal number;
-    if (text[strspn(text, "0123456789")] || !take_decimal(text, &number) ||
-        (int64_t)number.digits < least || (int64_t)number.digits > most)
-        return false;
-    *count = (int64_t)number.digits;
-    return true;
-}
-
 const char *bw_parse_link(const char *text, bw_link *link) {
     static const char accepted[] =
         "gen1 to gen7 with a width (gen4x16), a rate in bytes (450GB/s), or none";

@@ -2,7 +2,7 @@
 #ifndef BW_UNITS_H
 #define BW_UNITS_H
 
-#include "report/record.h"
+#include "model/record.h"
 
 #define BW_MAX_BYTES (UINT64_C(1) << 50)
 
@@ -14,7 +14,4 @@ const char *bw_parse_percent(const char *text, double *percent);
 const char *bw_parse_seconds(const char *text, double *seconds);
 /* gen4x16, a rate, or none. */
 const char *bw_parse_link(const char *text, bw_link *link);
-/* Plain digits, within the bounds. */
-bool bw_parse_count(const char *text, int64_t least, int64_t most, int64_t *count);
-
 #endif

@@ -2,9 +2,9 @@
 #ifndef BW_CARDS_H
 #define BW_CARDS_H
 
-#include "cli/options.h"
 #include "device/loader.h"
 #include "link/monitor.h"
+#include "model/request.h"
 
 typedef struct {
     int number;

@@ -1,4 +1,3 @@
-#include "cli/units.h"
 #include "device/cards.h"
 
 #include <string.h>

@@ -114,7 +114,7 @@ void bw_check_minimum(bw_arena *arena, bw_run *run, double gb_per_s, double perc
     require_all(arena, run, &checked, "no pinned one-way copy ran, so --min could not be checked");
 }
 
-int bw_exit_status(const bw_report *report) {
+bw_exit bw_exit_status(const bw_report *report) {
     bool failed = report->unreadable.count > 0, below = false;
     BW_EACH (run, report->runs) {
         bool measured = false;

@@ -2,7 +2,8 @@
 #ifndef BW_CHECKS_H
 #define BW_CHECKS_H
 
-#include "cli/options.h"
+#include "model/exit_status.h"
+#include "model/record.h"
 #include "util/index.h"
 
 /* The usable rows of earlier runs, by device and by what they measure. */
@@ -20,6 +21,6 @@ void bw_check_presence(bw_arena *arena, bw_run *run, const bw_report *earlier);
 /* One of the two thresholds is NaN. Adds to failed_checks. */
 void bw_check_minimum(bw_arena *arena, bw_run *run, double gb_per_s, double percent);
 
-int bw_exit_status(const bw_report *report);
+bw_exit bw_exit_status(const bw_report *report);
 
 #endif

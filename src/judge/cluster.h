@@ -2,7 +2,7 @@
 #ifndef BW_CLUSTER_H
 #define BW_CLUSTER_H
 
-#include "report/record.h"
+#include "model/record.h"
 
 /* The usable figures of one kind of row, on cards of one name, through one backend. */
 typedef struct {

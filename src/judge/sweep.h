@@ -2,7 +2,7 @@
 #ifndef BW_SWEEP_H
 #define BW_SWEEP_H
 
-#include "report/record.h"
+#include "model/record.h"
 
 #define BW_SWEEP_SIZES 5 /* fewer are no sweep */
 

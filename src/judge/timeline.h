@@ -2,7 +2,7 @@
 #ifndef BW_TIMELINE_H
 #define BW_TIMELINE_H
 
-#include "report/record.h"
+#include "model/record.h"
 
 #define BW_STAGES 3
 extern const char *const bw_stages[BW_STAGES]; /* upload, compute, download */

@@ -2,7 +2,7 @@
 #ifndef BW_VERDICT_H
 #define BW_VERDICT_H
 
-#include "report/record.h"
+#include "model/record.h"
 
 typedef struct {
     bw_reals host_seconds;   /* one for each sample */

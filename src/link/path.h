@@ -3,7 +3,8 @@
 #define BW_PATH_H
 
 #include "link/pcie.h"
-#include "report/record.h"
+#include "model/address.h"
+#include "model/record.h"
 
 #define BW_MAX_HOPS 32
 

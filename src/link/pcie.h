@@ -20,14 +20,4 @@ bool bw_pcie_known(bw_pcie state);
 /* From sysfs's "5 GT/s" or "16.0 GT/s PCIe"; 0 for anything else. */
 int bw_pcie_generation(const char *speed);
 
-typedef struct {
-    char text[20]; /* as sysfs spells it; empty when unknown */
-} bw_address;
-
-bw_address bw_make_address(uint32_t domain, unsigned bus, unsigned device, unsigned function);
-/* Accepts [domain:]bus:device.function, with a domain of up to eight digits. */
-bool bw_parse_address(const char *text, bw_address *address);
-/* Numeric order, with unknown addresses last. */
-int bw_compare_addresses(const bw_address *a, const bw_address *b);
-
 #endif

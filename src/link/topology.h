@@ -2,7 +2,7 @@
 #ifndef BW_TOPOLOGY_H
 #define BW_TOPOLOGY_H
 
-#include "report/record.h"
+#include "model/record.h"
 
 /* The slowest link that a set of two or more cards has in common. */
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef BW_OUTPUT_H
 #define BW_OUTPUT_H
 
-#include "cli/options.h"
-#include "report/formats.h"
+#include "model/request.h"
+#include "report/formats/formats.h"
 
 typedef struct {
     const char *path;

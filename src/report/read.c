@@ -1,6 +1,6 @@
 #include "report/read.h"
 
-#include "report/fields.h"
+#include "model/fields.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef BW_READ_H
 #define BW_READ_H
 
-#include "report/record.h"
+#include "model/record.h"
 
 #define BW_MAX_FILES 100000
 #define BW_MAX_FILE_BYTES (1 << 30)

@@ -52,3 +52,13 @@ bool bw_read_number(const char *directory, const char *name, const char *key, ui
         *number = value;
     return errno == 0;
 }
+
+void bw_touch(void *memory, uint64_t bytes) {
+    for (uint64_t at = 0, page = bw_page_bytes(); at < bytes; at += page)
+        ((volatile char *)memory)[at] = 0;
+}
+
+uint64_t bw_page_bytes(void) {
+    long bytes = sysconf(_SC_PAGESIZE);
+    return bytes > 0 ? (uint64_t)bytes : 4096;
+}

@@ -19,6 +19,10 @@ bool bw_read_text(const char *directory, const char *name, char *text, size_t by
  * the one that starts the file. */
 bool bw_read_number(const char *directory, const char *name, const char *key, uint64_t *number);
 
+/* Writes to every page, so that each is backed by memory of its own. */
+void bw_touch(void *memory, uint64_t bytes);
+uint64_t bw_page_bytes(void);
+
 static inline uint64_t bw_round_up(uint64_t bytes, uint64_t unit) {
     return (bytes + unit - 1) / unit * unit;
 }

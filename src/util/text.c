@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool bw_is(const char *a, const char *b) {
@@ -45,6 +46,17 @@ const char *bw_join(bw_arena *arena, const bw_texts *list, const char *separator
     BW_EACH (item, *list)
         end = stpcpy(item == list->items ? end : stpcpy(end, separator), *item);
     return joined;
+}
+
+bool bw_parse_count(const char *text, int64_t least, int64_t most, int64_t *count) {
+    size_t digits = strspn(text, "0123456789");
+    if (digits == 0 || digits > 18 || text[digits])
+        return false;
+    int64_t value = strtoll(text, NULL, 10);
+    if (value < least || value > most)
+        return false;
+    *count = value;
+    return true;
 }
 
 static size_t edit_distance(const char *a, const char *b) {

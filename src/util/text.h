@@ -24,6 +24,9 @@ bool bw_add_once(bw_arena *arena, bw_texts *list, const char *text);
 bw_texts bw_split(bw_arena *arena, const char *text, char separator);
 const char *bw_join(bw_arena *arena, const bw_texts *list, const char *separator);
 
+/* Plain digits, within the bounds. */
+bool bw_parse_count(const char *text, int64_t least, int64_t most, int64_t *count);
+
 /* The name that `typo` most resembles, or NULL when none is close. */
 const char *bw_nearest(const bw_texts *names, const char *typo);
 

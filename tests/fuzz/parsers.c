@@ -4,7 +4,7 @@
 #include "cli/units.h"
 #include "judge/checks.h"
 #include "link/sysfs.h"
-#include "report/formats.h"
+#include "report/formats/formats.h"
 #include "report/read.h"
 
 #include <ftw.h>

@@ -1,6 +1,6 @@
 /* The pattern, its check, the CPU's copy, and the statistics. */
-#include "measure/pattern.h"
-#include "measure/stream_copy.h"
+#include "methods/stream_copy.h"
+#include "sampling/pattern.h"
 #include "unit.h"
 #include "util/statistics.h"
 

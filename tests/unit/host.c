@@ -1,7 +1,8 @@
 /* What is read from /proc and /sys about the host, on made-up trees. */
 #include "link/monitor.h"
-#include "measure/resources.h"
 #include "unit.h"
+#include "util/resources.h"
+#include "util/text.h"
 
 #include <ftw.h>
 #include <stdlib.h>

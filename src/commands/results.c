@@ -1,0 +1,71 @@
+#include "commands/results.h"
+
+#include "judge/checks.h"
+#include "report/formats/compat.h"
+#include "report/read.h"
+#include "run/supervisor.h"
+
+bw_exit bw_usage_error(const char *problem) {
+    bw_complain("%s", problem);
+    return BW_EXIT_USAGE;
+}
+
+bw_exit bw_prepare_results(bw_results *results, const bw_run *origin) {
+    const char *problem =
+        bw_plan_outputs(results->arena, results->options, origin, &results->outputs);
+    if (problem)
+        return bw_usage_error(problem);
+    if (results->options->files.count > BW_MAX_FILES)
+        return bw_usage_error("--report reads at most 100,000 files");
+    BW_EACH (output, results->outputs)
+        if (!bw_can_write(output))
+            return BW_EXIT_FAILED;
+    if (results->options->baseline)
+        bw_read_file(results->arena, results->options->baseline, &results->baseline);
+    BW_EACH (file, results->baseline.unreadable)
+        bw_complain("--baseline: %s", *file);
+    return results->baseline.runs.count || !results->options->baseline ? BW_EXIT_OK
+                                                                       : BW_EXIT_FAILED;
+}
+
+static void check(bw_results *results) {
+    const bw_options *options = results->options;
+    bw_baseline baseline = bw_index_baseline(results->arena, &results->baseline);
+    bool minimum = bw_known(options->min_gb_per_s) || bw_known(options->min_percent);
+    BW_EACH (run, results->report.runs) {
+        if (minimum || options->baseline)
+            run->failed_checks.count = 0; /* new checks replace saved ones */
+        if (minimum)
+            bw_check_minimum(results->arena, run, options->min_gb_per_s, options->min_percent);
+        if (options->baseline)
+            bw_check_baseline(results->arena, run, &baseline, options->tolerance_percent);
+        if (!options->report && !options->devices.count && !options->backends.count)
+            bw_check_presence(results->arena, run, &results->baseline);
+    }
+}
+
+bw_exit bw_deliver_results(bw_results *results) {
+    const bw_options *options = results->options;
+    const bw_run *run = results->report.runs.items;
+    check(results);
+    bw_exit status = bw_exit_status(&results->report);
+    bool written = true;
+    results->report.tolerance_percent = options->tolerance_percent;
+    BW_EACH (output, results->outputs)
+        written &= bw_write_output(output, &results->report);
+    bw_release_signals();
+
+    if (options->compat) {
+        bool passed = status == BW_EXIT_OK && written && bw_compat_is_whole(run);
+        bw_write_compat(stdout, options, run, passed);
+        return bw_finish_stdout(true) && passed ? BW_EXIT_OK : BW_EXIT_FAILED;
+    }
+    bw_writer *write =
+        bw_find_writer(options->outputs.count ? "table" : bw_or(options->format, "table"));
+    written &= bw_finish_stdout(write(stdout, &results->report));
+    BW_EACH (saved, results->report.runs)
+        BW_EACH (failure, saved->failed_checks)
+            if (write != bw_write_table)
+                bw_complain("check failed: %s", *failure);
+    return written || status == BW_EXIT_INVALID ? status : BW_EXIT_FAILED;
+}

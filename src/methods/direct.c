@@ -1,0 +1,47 @@
+/* The methods that move bytes from one buffer to another: copy, kernel and map. */
+#include "methods/methods.h"
+
+#include <string.h>
+
+bw_status bw_move_by_copy(bw_leg *leg, const bw_command *command, bw_error *error) {
+    return leg->rig->api->copy(leg->queue, command, error);
+}
+
+bw_status bw_move_by_kernel(bw_leg *leg, const bw_command *command, bw_error *error) {
+    return leg->rig->api->launch(leg->queue, BW_KERNEL_COPY, command, (uint64_t[3]){0}, error);
+}
+
+bw_status bw_no_wait(bw_leg *leg, bw_error *error) {
+    (void)leg, (void)error;
+    return BW_OK;
+}
+
+const bw_method bw_copy_method = {.name = "copy", .dma = true, .move = bw_move_by_copy};
+
+const bw_method bw_kernel_method = {
+    .name = "kernel", .needs = BW_BIT(BW_OP_KERNELS), .move = bw_move_by_kernel};
+
+static bw_status prepare_map(bw_leg *leg, bw_error *error) {
+    leg->host_clock = leg->blocking = true;
+    /* A runtime may keep the host copy from the last map until the device writes again. */
+    leg->fresh = leg->way == BW_D2H;
+    return bw_leg_reserve(leg, error);
+}
+
+static bw_status move_by_map(bw_leg *leg, const bw_command *command, bw_error *error) {
+    const bw_backend *api = leg->rig->api;
+    bool up = leg->way == BW_H2D;
+    bw_buffer *buffer = up ? command->dst : command->src;
+    void *mapped = NULL;
+    BW_TRY(api->map(leg->queue, buffer, command->src_offset, command->bytes,
+                    up ? BW_MAP_OVERWRITE : BW_MAP_READ, &mapped, error));
+    if (up)
+        memcpy(mapped, leg->src->pointer + command->src_offset, command->bytes);
+    else
+        memcpy(leg->dst->pointer + command->dst_offset, mapped, command->bytes);
+    BW_TRY(api->unmap(leg->queue, buffer, mapped, error));
+    return api->wait(leg->queue, error);
+}
+
+const bw_method bw_map_method = {
+    .name = "map", .needs = BW_BIT(BW_OP_MAP_DEVICE), .prepare = prepare_map, .move = move_by_map};

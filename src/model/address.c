@@ -1,0 +1,41 @@
+#include "model/address.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+bw_address bw_make_address(uint32_t domain, unsigned bus, unsigned device, unsigned function) {
+    bw_address address;
+    snprintf(address.text, sizeof address.text, "%04x:%02x:%02x.%x", domain, bus & 0xff,
+             device & 0x1f, function & 7);
+    return address;
+}
+
+/* Reads one to `most` hex digits and the character that must follow them. */
+static bool take_hex(const char **text, size_t most, char then, unsigned *value) {
+    size_t digits = 0;
+    while (isxdigit((unsigned char)(*text)[digits]))
+        digits++;
+    if (digits == 0 || digits > most || (*text)[digits] != then)
+        return false;
+    *value = (unsigned)strtoul(*text, NULL, 16);
+    *text += digits + 1;
+    return true;
+}
+
+bool bw_parse_address(const char *text, bw_address *address) {
+    unsigned domain = 0, bus, device, function;
+    if (strchr(text, ':') != strrchr(text, ':') && !take_hex(&text, 8, ':', &domain))
+        return false;
+    if (!take_hex(&text, 2, ':', &bus) || !take_hex(&text, 2, '.', &device) ||
+        !take_hex(&text, 1, '\0', &function) || device > 0x1f || function > 7)
+        return false;
+    *address = bw_make_address(domain, bus, device, function);
+    return true;
+}
+
+int bw_compare_addresses(const bw_address *a, const bw_address *b) {
+    size_t first = strlen(a->text) - 1, second = strlen(b->text) - 1; /* empty wraps to last */
+    return first != second ? (first > second) - (first < second) : strcmp(a->text, b->text);
+}

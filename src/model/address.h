@@ -1,0 +1,18 @@
+/* PCI addresses. */
+#ifndef BW_ADDRESS_H
+#define BW_ADDRESS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    char text[20]; /* as sysfs spells it; empty when unknown */
+} bw_address;
+
+bw_address bw_make_address(uint32_t domain, unsigned bus, unsigned device, unsigned function);
+/* Accepts [domain:]bus:device.function, with a domain of up to eight digits. */
+bool bw_parse_address(const char *text, bw_address *address);
+/* Numeric order, with unknown addresses last. */
+int bw_compare_addresses(const bw_address *a, const bw_address *b);
+
+#endif

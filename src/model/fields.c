@@ -1,0 +1,175 @@
+#include "model/fields.h"
+
+#include <string.h>
+
+#define VALUE(member, type, flags)                                                                 \
+    { #member, offsetof(RECORD, member), type, flags, NULL }
+#define OBJECT(member, flags, shape)                                                               \
+    { #member, offsetof(RECORD, member), BW_OBJECT, flags, &(shape) }
+#define SHAPE(fields)                                                                              \
+    { sizeof(RECORD), fields, BW_COUNT(fields) }
+
+#define RECORD bw_finding
+static const bw_field finding_fields[] = {
+    VALUE(id, BW_TEXT, BW_REQUIRED),
+    VALUE(message, BW_TEXT, BW_REQUIRED),
+};
+static const bw_shape finding_shape = SHAPE(finding_fields);
+#undef RECORD
+
+#define RECORD bw_hop
+static const bw_field hop_fields[] = {
+    VALUE(address, BW_TEXT, BW_REQUIRED), VALUE(id, BW_TEXT, 0),
+    VALUE(generation, BW_INTEGER, 0),     VALUE(width, BW_INTEGER, 0),
+    VALUE(max_generation, BW_INTEGER, 0), VALUE(max_width, BW_INTEGER, 0),
+    VALUE(left_out, BW_TEXT, 0),
+};
+static const bw_shape hop_shape = SHAPE(hop_fields);
+#undef RECORD
+
+#define RECORD bw_link
+static const bw_field link_fields[] = {
+    VALUE(kind, BW_TEXT, 0),          VALUE(generation, BW_INTEGER, 0),
+    VALUE(width, BW_INTEGER, 0),      VALUE(limit_gb_per_s, BW_REAL, 0),
+    VALUE(source, BW_TEXT, 0),        VALUE(upper_bound, BW_FLAG, 0),
+    VALUE(limited_by, BW_TEXT, 0),    VALUE(path_generation, BW_INTEGER, 0),
+    VALUE(path_width, BW_INTEGER, 0), VALUE(card_generation, BW_INTEGER, 0),
+    VALUE(card_width, BW_INTEGER, 0), OBJECT(hops, BW_MANY, hop_shape),
+};
+const bw_shape bw_link_shape = SHAPE(link_fields);
+#undef RECORD
+
+#define RECORD bw_device_record
+static const bw_field device_fields[] = {
+    VALUE(id, BW_TEXT, BW_REQUIRED),
+    VALUE(card, BW_INTEGER, 0),
+    VALUE(backend, BW_TEXT, BW_REQUIRED),
+    VALUE(name, BW_TEXT, BW_REQUIRED),
+    VALUE(type, BW_TEXT, 0),
+    VALUE(pci, BW_TEXT, 0),
+    VALUE(uuid, BW_TEXT, 0),
+    VALUE(driver_version, BW_TEXT, 0),
+    VALUE(runtime_version, BW_TEXT, 0),
+    VALUE(memory_bytes, BW_INTEGER, 0),
+    VALUE(copy_engines, BW_INTEGER, 0),
+    VALUE(numa_node, BW_INTEGER, 0),
+    VALUE(capabilities, BW_TEXT, BW_MANY),
+    OBJECT(link, 0, bw_link_shape),
+};
+static const bw_shape device_shape = SHAPE(device_fields);
+#undef RECORD
+
+#define RECORD bw_span
+static const bw_field span_fields[] = {
+    VALUE(stage, BW_TEXT, BW_REQUIRED),       VALUE(chunk, BW_INTEGER, BW_REQUIRED),
+    VALUE(stream, BW_INTEGER, BW_REQUIRED),   VALUE(start_seconds, BW_REAL, BW_REQUIRED),
+    VALUE(end_seconds, BW_REAL, BW_REQUIRED),
+};
+static const bw_shape span_shape = SHAPE(span_fields);
+#undef RECORD
+
+#define RECORD bw_result
+static const bw_field result_fields[] = {
+    VALUE(test, BW_TEXT, 0),
+    VALUE(device, BW_TEXT, 0),
+    VALUE(memory, BW_TEXT, 0),
+    VALUE(access, BW_TEXT, 0),
+    VALUE(method, BW_TEXT, 0),
+    VALUE(direction, BW_TEXT, 0),
+    VALUE(variant, BW_TEXT, BW_SPARSE),
+    VALUE(peer, BW_TEXT, BW_SPARSE),
+    VALUE(path, BW_TEXT, BW_SPARSE),
+    VALUE(bytes, BW_INTEGER, 0),
+    VALUE(batch, BW_INTEGER, 0),
+    VALUE(threads, BW_INTEGER, BW_SPARSE),
+    VALUE(streams, BW_INTEGER, BW_SPARSE),
+    VALUE(clock, BW_TEXT, 0),
+    VALUE(gb_per_s, BW_REAL, 0),
+    VALUE(spread_percent, BW_REAL, 0),
+    VALUE(samples_gb_per_s, BW_REAL, BW_MANY),
+    VALUE(seconds, BW_REAL, 0),
+    VALUE(p99_seconds, BW_REAL, BW_SPARSE),
+    VALUE(host_gb_per_s, BW_REAL, 0),
+    VALUE(link_bytes_ratio, BW_REAL, 0),
+    VALUE(limit_gb_per_s, BW_REAL, 0),
+    VALUE(numa_node, BW_INTEGER, 0),
+    VALUE(verified, BW_FLAG, 0),
+    VALUE(first_bad_offset, BW_INTEGER, BW_SPARSE),
+    VALUE(verdict, BW_TEXT, BW_REQUIRED),
+    VALUE(reason, BW_TEXT, BW_SPARSE),
+    OBJECT(findings, BW_MANY, finding_shape),
+    OBJECT(parts, BW_MANY | BW_SPARSE, bw_result_shape),
+    VALUE(speedup, BW_REAL, BW_SPARSE),
+    VALUE(ideal_speedup, BW_REAL, BW_SPARSE),
+    VALUE(overlap_percent, BW_REAL, BW_SPARSE),
+    OBJECT(timeline, BW_MANY | BW_SPARSE, span_shape),
+    VALUE(break_even_transfers, BW_REAL, BW_SPARSE),
+    VALUE(alone_gb_per_s, BW_REAL, BW_SPARSE),
+    VALUE(true_gb_per_s, BW_REAL, BW_SPARSE),
+    VALUE(baseline_gb_per_s, BW_REAL, BW_SPARSE),
+    VALUE(change_percent, BW_REAL, BW_SPARSE),
+    VALUE(fixed_seconds, BW_REAL, BW_SPARSE),
+    VALUE(plateau_gb_per_s, BW_REAL, BW_SPARSE),
+    VALUE(half_plateau_bytes, BW_INTEGER, BW_SPARSE),
+    VALUE(near_plateau_bytes, BW_INTEGER, BW_SPARSE),
+};
+const bw_shape bw_result_shape = SHAPE(result_fields);
+#undef RECORD
+
+#define RECORD bw_backend_record
+static const bw_field backend_fields[] = {
+    VALUE(name, BW_TEXT, BW_REQUIRED),
+    VALUE(module, BW_TEXT, 0),
+    VALUE(usable, BW_FLAG, 0),
+    VALUE(message, BW_TEXT, 0),
+};
+static const bw_shape backend_shape = SHAPE(backend_fields);
+#undef RECORD
+
+#define RECORD bw_run
+static const bw_field run_fields[] = {
+    VALUE(complete, BW_FLAG, BW_REQUIRED),
+    VALUE(version, BW_TEXT, 0),
+    VALUE(host, BW_TEXT, 0),
+    VALUE(time, BW_TEXT, 0),
+    VALUE(rank, BW_INTEGER, 0),
+    VALUE(command, BW_TEXT, BW_MANY),
+    VALUE(excluded, BW_TEXT, BW_MANY),
+    OBJECT(backends, BW_MANY, backend_shape),
+    OBJECT(devices, BW_MANY | BW_REQUIRED, device_shape),
+    OBJECT(results, BW_MANY | BW_REQUIRED, bw_result_shape),
+    VALUE(notes, BW_TEXT, BW_MANY),
+    VALUE(failed_checks, BW_TEXT, BW_MANY | BW_SPARSE),
+};
+const bw_shape bw_run_shape = SHAPE(run_fields);
+#undef RECORD
+
+size_t bw_field_bytes(const bw_field *field) {
+    static const size_t bytes[] = {[BW_TEXT] = sizeof(char *),
+                                   [BW_INTEGER] = sizeof(int64_t),
+                                   [BW_REAL] = sizeof(double),
+                                   [BW_FLAG] = sizeof(bool)};
+    return field->type == BW_OBJECT ? field->shape->bytes : bytes[field->type];
+}
+
+const bw_field *bw_find_field(const bw_shape *shape, const char *key) {
+    BW_EACH (field, *shape)
+        if (bw_is(field->key, key))
+            return field;
+    return NULL;
+}
+
+void bw_blank(const bw_shape *shape, void *record) {
+    memset(record, 0, shape->bytes);
+    BW_EACH (field, *shape) {
+        void *value = (char *)record + field->offset;
+        if (field->flags & BW_MANY)
+            continue;
+        if (field->type == BW_INTEGER)
+            *(int64_t *)value = -1;
+        else if (field->type == BW_REAL)
+            *(double *)value = NAN;
+        else if (field->type == BW_OBJECT)
+            bw_blank(field->shape, value);
+    }
+}

@@ -1,0 +1,41 @@
+/* A description of the record's structs, from which JSON is both written and read. */
+#ifndef BW_FIELDS_H
+#define BW_FIELDS_H
+
+#include "model/record.h"
+
+typedef enum { BW_TEXT, BW_INTEGER, BW_REAL, BW_FLAG, BW_OBJECT } bw_field_type;
+
+enum {
+    BW_MANY = 1,     /* a BW_LIST of the type */
+    BW_SPARSE = 2,   /* left out of the JSON when unknown or empty */
+    BW_REQUIRED = 4, /* a file without it is refused */
+};
+
+typedef struct {
+    const char *key;
+    size_t offset;
+    bw_field_type type;
+    unsigned flags;
+    const struct bw_shape *shape; /* of a BW_OBJECT */
+} bw_field;
+
+typedef struct bw_shape {
+    size_t bytes;
+    const bw_field *items;
+    size_t count;
+} bw_shape;
+
+/* Every BW_LIST has this layout; copy to and from it with memcpy. */
+typedef BW_LIST(char) bw_any_list;
+
+extern const bw_shape bw_link_shape, bw_result_shape, bw_run_shape;
+
+/* The size of one value of the field. */
+size_t bw_field_bytes(const bw_field *field);
+/* NULL if the shape has no such key. */
+const bw_field *bw_find_field(const bw_shape *shape, const char *key);
+/* Sets every value of a record to unknown. */
+void bw_blank(const bw_shape *shape, void *record);
+
+#endif

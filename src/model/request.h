@@ -1,0 +1,54 @@
+/* What the user asked for. */
+#ifndef BW_REQUEST_H
+#define BW_REQUEST_H
+
+#include "model/address.h"
+#include "model/record.h"
+
+enum { BW_NUMA_AUTO = -1, BW_NUMA_OFF = -2 };
+
+#define BW_MAX_SIZES 10000
+
+/* How an older tool, which bwtest can stand in for, behaves. */
+typedef struct {
+    const char *name, *backend, *memory;
+    bool has_access; /* it takes access=, and names it in its output */
+    uint64_t quick_bytes;
+    uint64_t shmoo[7][3]; /* first, last, step */
+    const char *unit, *bytes_word, *passed, *failed;
+    double unit_bytes;
+} bw_legacy_tool;
+
+/* An empty list, NULL, zero or NaN means "not given". Names are lower case, with "all" expanded. */
+typedef struct {
+    bw_texts arguments; /* as given, with the program's name first */
+    bw_texts backends, devices, tests, memories, accesses, directions, excluded;
+    BW_LIST(uint64_t) sizes; /* those of a sweep too */
+    const char *mode;
+    uint64_t start, end, increment;
+    int64_t samples, threads, streams, numa;
+    double timeout_seconds;
+    bool host_clock;
+    const char *method; /* the only one to run */
+
+    bw_link link; /* its source is set when it was given */
+    const char *sysfs;
+    bw_address link_of;
+    double judge_gb_per_s;
+
+    const char *format, *trace;
+    bw_texts outputs, files;
+    const char *baseline;
+    double tolerance_percent, min_gb_per_s, min_percent;
+
+    const bw_legacy_tool *compat;
+    const char *complete;
+    bool list, report, self_check, help, version;
+} bw_options;
+
+/* Whether `name` was chosen from a list whose default is `by_default`. */
+static inline bool bw_chosen(const bw_texts *list, const char *name, bool by_default) {
+    return list->count ? bw_contains(list, name) : by_default;
+}
+
+#endif

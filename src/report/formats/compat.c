@@ -1,0 +1,97 @@
+#include "report/formats/compat.h"
+
+#include "report/page/page.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    const char *direction, *tag, *heading;
+} block;
+
+static const block blocks[] = {{"h2d", "H2D", "Host to Device"},
+                               {"d2h", "D2H", "Device to Host"},
+                               {"d2d", "D2D", "Device to Device"}};
+
+static const char *tag_suffix(bw_arena *arena, const bw_options *options, const block *b) {
+    const char *memory = options->memories.items[0];
+    if (bw_is(b->direction, "d2d"))
+        return "";
+    return bw_format(arena, "%s%s", bw_is(memory, "pageable") ? "-Paged" : "-Pinned",
+                     bw_is(memory, "write-combined") ? "-WriteCombined"
+                     : !options->compat->has_access  ? ""
+                     : bw_is(options->method, "map") ? "-Mapped"
+                                                     : "-Direct");
+}
+
+static void put_heading(FILE *out, const bw_options *options, const block *b, size_t devices) {
+    bool paged = bw_is(options->memories.items[0], "pageable");
+    if (!options->compat->has_access)
+        fprintf(out, " %s Bandwidth, %zu Device(s)\n %s Memory Transfers\n", b->heading, devices,
+                paged ? "PAGEABLE" : "PINNED");
+    else if (bw_is(b->direction, "d2d"))
+        fprintf(out, "%s Bandwidth, %zu Device(s)\n", b->heading, devices);
+    else
+        fprintf(out, "%s Bandwidth, %zu Device(s), %s memory, %s access\n", b->heading, devices,
+                paged ? "Paged" : "Pinned", options->accesses.items[0]);
+    fprintf(out, "   Transfer Size (Bytes)\tBandwidth(%s)\n", options->compat->unit);
+}
+
+static void put_block(FILE *out, bw_arena *arena, const bw_options *options, const bw_run *run,
+                      const block *b) {
+    const bw_legacy_tool *tool = options->compat;
+    bool csv = bw_is(options->format, "csv");
+    bw_rows rows = {0};
+    BW_EACH (row, run->results)
+        if (bw_is(row->direction, b->direction))
+            BW_PUSH(arena, rows, row);
+    if (rows.count && !csv)
+        put_heading(out, options, b, run->devices.count);
+    bw_row_groups sizes = bw_group_rows(arena, &rows, bw_size_cell);
+    BW_EACH (size, sizes) {
+        int64_t bytes = size->items[0]->bytes;
+        double per_second = 0; /* these tools count a copy on the device as a read and a write */
+        BW_EACH (row, *size)
+            per_second += bw_usable(*row) ? (*row)->gb_per_s * (b == &blocks[2] ? 2e9 : 1e9) : NAN;
+        if (!bw_known(per_second) || size->count < run->devices.count)
+            continue;
+        if (csv)
+            fprintf(out,
+                    "%s-%s%s, Bandwidth = %.1f %s, Time = %.5f s, Size = %" PRId64
+                    " %s, NumDevsUsed = %zu\n",
+                    tool->name, b->tag, tag_suffix(arena, options, b),
+                    per_second / tool->unit_bytes, tool->unit, (double)bytes / per_second, bytes,
+                    tool->bytes_word, run->devices.count);
+        else
+            fprintf(out, "   %" PRId64 "\t\t\t%s%.1f\n", bytes, bytes < 10000 ? "\t" : "",
+                    per_second / tool->unit_bytes);
+    }
+    fputs(rows.count && !csv ? "\n" : "", out);
+}
+
+void bw_write_compat(FILE *out, const bw_options *options, const bw_run *run, bool passed) {
+    bw_arena arena = {0};
+    bw_page page = {.arena = &arena};
+    BW_EACH (device, run->devices) {
+        fprintf(out, " Device %s: ", strrchr(device->id, ':') + 1);
+        bw_put_plain(out, device->name);
+        fputc('\n', out);
+    }
+    fprintf(out, " %c%s Mode\n\n", toupper((unsigned char)options->mode[0]), options->mode + 1);
+    for (const block *b = blocks; b < blocks + BW_COUNT(blocks); b++)
+        put_block(out, &arena, options, run, b);
+    fprintf(out, "%s\n", passed ? options->compat->passed : options->compat->failed);
+    bw_add_conclusion(&page, run);
+    BW_EACH (notice, page.notices)
+        if (notice->grave || !passed)
+            bw_complain("%s: %s", notice->label, notice->text);
+    bw_arena_free(&arena);
+}
+
+bool bw_compat_is_whole(const bw_run *run) {
+    BW_EACH (row, run->results)
+        if (!bw_usable(row))
+            return false;
+    return true;
+}

@@ -1,0 +1,23 @@
+/* The output formats. Writers print records and nothing else; the caller checks the stream. */
+#ifndef BW_FORMATS_H
+#define BW_FORMATS_H
+
+#include "model/record.h"
+
+/* False if it ran out of memory or could not write. */
+typedef bool bw_writer(FILE *out, const bw_report *report);
+
+bw_writer bw_write_table, bw_write_json, bw_write_csv, bw_write_html, bw_write_prometheus,
+    bw_write_trace, bw_write_list;
+
+/* Whether the report is of one run, as opposed to a survey of several files. */
+static inline bool bw_is_single(const bw_report *report) {
+    return report->runs.count == 1 && report->unreadable.count == 0;
+}
+
+/* With `verdict` NULL, the link alone. */
+bool bw_write_link_json(FILE *out, const bw_link *link, const char *verdict, double gb_per_s);
+/* The path, hop by hop. */
+void bw_write_path(FILE *out, const bw_link *link);
+
+#endif

@@ -1,0 +1,15 @@
+/* What the HTML page and its charts share. */
+#ifndef BW_HTML_H
+#define BW_HTML_H
+
+#include "report/page/page.h"
+
+/* Text that is safe in an element and in a quoted attribute. */
+const char *bw_html(bw_arena *arena, const char *text);
+
+/* Each draws one inline SVG picture, or nothing. */
+void bw_draw_bars(FILE *out, bw_arena *arena, const bw_rows *rows);
+void bw_draw_curves(FILE *out, bw_arena *arena, const bw_section *section);
+void bw_draw_timeline(FILE *out, bw_arena *arena, const bw_result *row, double scale_seconds);
+
+#endif

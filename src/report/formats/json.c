@@ -1,0 +1,193 @@
+/* Writes JSON: results, links and traces. */
+#include "judge/cluster.h"
+#include "model/fields.h"
+#include "report/formats/formats.h"
+
+#include <jansson.h>
+#include <string.h>
+
+/* Each helper takes over its values. When one is NULL, for want of memory, it frees the container
+ * and returns NULL too. */
+static json_t *with(json_t *object, const char *key, json_t *value) {
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *append(json_t *array, json_t *value) {
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *text(const char *value) {
+    json_t *string = value ? json_string(value) : json_null();
+    if (string)
+        return string;
+    bw_arena scratch = {0};
+    string = json_string(bw_utf8(&scratch, value));
+    bw_arena_free(&scratch);
+    return string;
+}
+
+static json_t *real(double value) {
+    return bw_known(value) ? json_real(value) : json_null();
+}
+
+static json_t *with_fields(json_t *object, const bw_shape *shape, const void *record);
+
+static json_t *one_value(const bw_field *field, const void *value) {
+    switch (field->type) {
+    case BW_TEXT:
+        return text(*(const char *const *)value);
+    case BW_INTEGER:
+        return *(const int64_t *)value < 0 ? json_null() : json_integer(*(const int64_t *)value);
+    case BW_REAL:
+        return real(*(const double *)value);
+    case BW_FLAG:
+        return json_boolean(*(const bool *)value);
+    default:
+        return with_fields(json_object(), field->shape, value);
+    }
+}
+
+static json_t *many_values(const bw_field *field, const void *value) {
+    bw_any_list list;
+    json_t *array = json_array();
+    memcpy(&list, value, sizeof list);
+    for (size_t i = 0; i < list.count; i++)
+        array = append(array, one_value(field, list.items + i * bw_field_bytes(field)));
+    return array;
+}
+
+static json_t *with_fields(json_t *object, const bw_shape *shape, const void *record) {
+    BW_EACH (field, *shape) {
+        const void *member = (const char *)record + field->offset;
+        json_t *value = (field->flags & BW_MANY ? many_values : one_value)(field, member);
+        bool empty = json_is_null(value) || (json_is_array(value) && json_array_size(value) == 0);
+        if (empty && field->flags & BW_SPARSE)
+            json_decref(value);
+        else
+            object = with(object, field->key, value);
+    }
+    return object;
+}
+
+static json_t *new_document(void) {
+    return with(json_object(), "schema", json_integer(BW_SCHEMA));
+}
+
+static bool dump(FILE *out, json_t *value, size_t flags) {
+    bool written = value && json_dumpf(value, out, flags | JSON_REAL_PRECISION(6)) == 0;
+    json_decref(value);
+    return written;
+}
+
+static bool dump_document(FILE *out, json_t *document) {
+    return dump(out, document, JSON_INDENT(2)) && fputc('\n', out) != EOF;
+}
+
+static json_t *with_identity(json_t *object, const bw_result *row) {
+    static const char *const keys[] = {"test", "memory", "method", "direction", "variant", "bytes"};
+    for (size_t i = 0; i < BW_COUNT(keys); i++) {
+        const bw_field *field = bw_find_field(&bw_result_shape, keys[i]);
+        object = with(object, keys[i], one_value(field, (const char *)row + field->offset));
+    }
+    return object;
+}
+
+static json_t *group_value(const bw_group *group) {
+    json_t *object = json_pack("{so so sI so so so}", "name", text(group->name), "backend",
+                               text(group->backend), "count", (json_int_t)group->gb_per_s.count,
+                               "median_gb_per_s", real(group->median), "min_gb_per_s",
+                               real(group->least), "max_gb_per_s", real(group->most));
+    return with_identity(object, group->like);
+}
+
+static json_t *outlier_value(const bw_outlier *outlier) {
+    const bw_result *row = outlier->row;
+    json_t *object = json_pack(
+        "{so so so so so so}", "host", text(outlier->run->host), "file", text(outlier->run->file),
+        "device", text(row ? row->device : NULL), "problem", text(outlier->problem),
+        "change_percent", real(outlier->change_percent), "findings",
+        many_values(bw_find_field(&bw_result_shape, "findings"), &outlier->findings));
+    return row ? with_identity(object, row) : object;
+}
+
+/* The runs are written one at a time, since a tree of thousands would take gigabytes. */
+static bool write_survey(FILE *out, const bw_report *report) {
+    bw_arena arena = {0};
+    bw_cluster cluster = bw_survey(&arena, report);
+    json_t *groups = json_array(), *outliers = json_array();
+    BW_EACH (group, cluster.groups)
+        groups = append(groups, group_value(group));
+    BW_EACH (outlier, cluster.outliers)
+        outliers = append(outliers, outlier_value(outlier));
+    bw_arena_free(&arena);
+    json_t *head = with(with(new_document(), "groups", groups), "outliers", outliers);
+    head = with(head, "unreadable", many_values(&(bw_field){.type = BW_TEXT}, &report->unreadable));
+
+    fputc('{', out);
+    bool written = dump(out, head, JSON_INDENT(2) | JSON_EMBED);
+    fputs(",\"runs\": [", out);
+    BW_EACH (run, report->runs) {
+        fputs(run == report->runs.items ? "\n" : ",\n", out);
+        written =
+            written && dump(out, with_fields(new_document(), &bw_run_shape, run), JSON_COMPACT);
+    }
+    fputs("\n]}\n", out);
+    return written;
+}
+
+bool bw_write_json(FILE *out, const bw_report *report) {
+    if (!bw_is_single(report))
+        return write_survey(out, report);
+    return dump_document(out, with_fields(new_document(), &bw_run_shape, report->runs.items));
+}
+
+bool bw_write_link_json(FILE *out, const bw_link *link, const char *verdict, double gb_per_s) {
+    json_t *document =
+        with(new_document(), "link", with_fields(json_object(), &bw_link_shape, link));
+    if (verdict)
+        document = with(with(document, "gb_per_s", real(gb_per_s)), "verdict", text(verdict));
+    return dump_document(out, document);
+}
+
+static json_t *trace_name(const char *what, int process, int64_t thread, const char *name) {
+    return json_pack("{ss ss si sI s{so}}", "name", what, "ph", "M", "pid", process, "tid",
+                     (json_int_t)thread, "args", "name", text(name));
+}
+
+/* In the Chrome trace format, with a process for each row and a thread for each stream. */
+bool bw_write_trace(FILE *out, const bw_report *report) {
+    bw_arena arena = {0};
+    json_t *events = json_array();
+    int process = 0;
+    BW_EACH (run, report->runs) {
+        BW_EACH (row, run->results) {
+            if (row->timeline.count)
+                events = append(
+                    events, trace_name("process_name", ++process, 0, bw_row_label(&arena, row)));
+            BW_EACH (span, row->timeline) {
+                long long stream = span->stream, chunk = span->chunk;
+                if (span->chunk == span->stream && bw_is(span->stage, "compute"))
+                    events = append(events, trace_name("thread_name", process, stream,
+                                                       bw_format(&arena, "stream %lld", stream)));
+                events =
+                    append(events, json_pack("{so ss si sI so so s{sI}}", "name", text(span->stage),
+                                             "ph", "X", "pid", process, "tid", stream, "ts",
+                                             real(span->start_seconds * 1e6), "dur",
+                                             real((span->end_seconds - span->start_seconds) * 1e6),
+                                             "args", "chunk", chunk));
+            }
+        }
+    }
+    bw_arena_free(&arena);
+    /* With more digits than results have, lest rounding make neighbours overlap. */
+    json_t *trace = with(json_object(), "traceEvents", events);
+    bool written = trace && json_dumpf(trace, out, JSON_REAL_PRECISION(15)) == 0;
+    json_decref(trace);
+    return written && fputc('\n', out) != EOF;
+}

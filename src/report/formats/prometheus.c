@@ -1,0 +1,122 @@
+/* The text exposition format, as node_exporter's textfile collector reads it. */
+#include "report/formats/formats.h"
+#include "util/index.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+enum { RATE, SECONDS, VERDICT, FINDING, LIMIT, COMPLETE, CHECKS, TIME, UNREADABLE, METRICS };
+
+static const char *const metrics[METRICS][2] = {
+    {"bandwidth_bytes_per_second", "Median rate of a result that is not invalid."},
+    {"transfer_seconds", "Median time of one transfer, for the same results."},
+    {"verdict", "1 for each result, with its verdict."},
+    {"finding", "1 for each finding on a device."},
+    {"link_limit_bytes_per_second", "The most that a device's link carries each way."},
+    {"complete", "1 if the run finished."},
+    {"failed_checks", "Failed checks of --min and --baseline."},
+    {"run_timestamp_seconds", "When the run started."},
+    {"unreadable_files", "Saved results that could not be read."},
+};
+
+/* Samples are written one metric at a time, as the format demands. */
+typedef struct {
+    FILE *out;
+    int metric;
+    bw_arena arena; /* for one run */
+    bw_index written;
+} exposition;
+
+static const char *label(bw_arena *arena, const char *labels, const char *name, const char *value) {
+    if (!value)
+        return labels;
+    value = bw_utf8(arena, value);
+    char *escaped = bw_alloc(arena, strlen(value) + 1, 2), *end = escaped;
+    for (; *value; value++) {
+        if (strchr("\\\"\n", *value))
+            *end++ = '\\';
+        *end++ = (char)(*value == '\n' ? 'n' : *value);
+    }
+    return bw_format(arena, "%s%s%s=\"%s\"", labels, *labels ? "," : "", name, escaped);
+}
+
+static const char *number_label(bw_arena *arena, const char *labels, const char *name,
+                                int64_t value) {
+    return value < 0 ? labels : label(arena, labels, name, bw_format(arena, "%" PRId64, value));
+}
+
+/* One repeated series would make the collector drop the whole file. */
+static void sample(exposition *e, int metric, const char *labels, double value) {
+    size_t count = e->written.count;
+    if (metric == e->metric && bw_known(value) &&
+        bw_index_add(&e->arena, &e->written, labels) == count)
+        fprintf(e->out, "bwtest_%s{%s} %.12g\n", metrics[metric][0], labels, value);
+}
+
+static const char *device_labels(bw_arena *arena, const char *labels, const bw_run *run,
+                                 const char *id) {
+    const bw_device_record *device = bw_find_device(run, id);
+    labels = label(arena, labels, "device", id);
+    return device ? label(arena, label(arena, labels, "name", device->name), "pci", device->pci)
+                  : labels;
+}
+
+static void sample_row(exposition *e, const char *labels, const bw_result *row) {
+    const char *const names[][2] = {{"test", row->test},       {"memory", row->memory},
+                                    {"method", row->method},   {"direction", row->direction},
+                                    {"variant", row->variant}, {"peer", row->peer}};
+    BW_EACH (finding, row->findings)
+        sample(e, FINDING, label(&e->arena, labels, "id", finding->id), 1);
+    if (e->metric == FINDING)
+        return;
+    for (size_t i = 0; i < BW_COUNT(names); i++)
+        labels = label(&e->arena, labels, names[i][0], names[i][1]);
+    labels = number_label(&e->arena, labels, "size", row->bytes);
+    sample(e, VERDICT, label(&e->arena, labels, "verdict", row->verdict), 1);
+    if (!bw_usable(row))
+        return;
+    sample(e, RATE, labels, row->gb_per_s * 1e9);
+    sample(e, SECONDS, labels, row->seconds);
+}
+
+static void sample_run(exposition *e, const char *labels, const bw_run *run) {
+    struct tm started = {0};
+    BW_EACH (row, run->results)
+        if (e->metric <= FINDING && !bw_is(row->test, "self-check"))
+            sample_row(e, device_labels(&e->arena, labels, run, row->device), row);
+    BW_EACH (device, run->devices)
+        sample(e, LIMIT, device_labels(&e->arena, labels, run, device->id),
+               device->link.limit_gb_per_s * 1e9);
+    sample(e, COMPLETE, labels, run->complete);
+    sample(e, CHECKS, labels, (double)run->failed_checks.count);
+    if (run->time && strptime(run->time, "%Y-%m-%dT%H:%M:%SZ", &started))
+        sample(e, TIME, labels, (double)timegm(&started));
+}
+
+bool bw_write_prometheus(FILE *out, const bw_report *report) {
+    bw_arena arena = {0};
+    bw_index seen = {0};
+    const char **labels = bw_alloc(&arena, report->runs.count, sizeof *labels);
+    for (size_t i = 0; i < report->runs.count; i++) {
+        const bw_run *run = &report->runs.items[i];
+        size_t count = seen.count;
+        labels[i] = label(&arena, "", "host", bw_or(run->host, "unknown"));
+        labels[i] = number_label(&arena, labels[i], "rank", run->rank);
+        if (bw_index_add(&arena, &seen, labels[i]) < count)
+            labels[i] = number_label(&arena, labels[i], "run", (int64_t)i);
+    }
+    for (int metric = 0; metric < METRICS; metric++) {
+        const char *name = metrics[metric][0];
+        fprintf(out, "# HELP bwtest_%s %s\n# TYPE bwtest_%s gauge\n", name, metrics[metric][1],
+                name);
+        for (size_t i = 0; i < report->runs.count; i++) {
+            exposition e = {.out = out, .metric = metric};
+            sample_run(&e, labels[i], &report->runs.items[i]);
+            bw_arena_free(&e.arena);
+        }
+    }
+    fprintf(out, "bwtest_%s %zu\n", metrics[UNREADABLE][0], report->unreadable.count);
+    bw_arena_free(&arena);
+    return true;
+}

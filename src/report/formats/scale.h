@@ -1,0 +1,47 @@
+/* The axes of the charts, shared by the terminal's and the HTML page's. Positions run from 0 to 1.
+ */
+#ifndef BW_SCALE_H
+#define BW_SCALE_H
+
+#include "judge/timeline.h"
+#include "report/page/page.h"
+
+typedef struct {
+    double least_bytes, most_bytes;
+    double top_gb_per_s, limit_gb_per_s;
+} bw_axes;
+
+static inline double bw_clamp(double position) {
+    return fmin(fmax(position, 0), 1); /* NaN gives 0 */
+}
+
+/* Of the usable rows; the top is zero without any. */
+static inline bw_axes bw_curve_axes(const bw_section *section) {
+    bw_axes axes = {INFINITY, 0, 0, NAN};
+    BW_EACH (curve, section->curves) {
+        BW_EACH (row, *curve) {
+            if (!bw_usable(*row) || (*row)->bytes < 1)
+                continue;
+            axes.least_bytes = fmin(axes.least_bytes, (double)(*row)->bytes);
+            axes.most_bytes = fmax(axes.most_bytes, (double)(*row)->bytes);
+            axes.limit_gb_per_s = fmax(axes.limit_gb_per_s, (*row)->limit_gb_per_s);
+            axes.top_gb_per_s = fmax(axes.top_gb_per_s, (*row)->gb_per_s);
+        }
+    }
+    return axes;
+}
+
+static inline double bw_size_position(const bw_axes *axes, double bytes) {
+    return bw_clamp(log(bytes / axes->least_bytes) / log(axes->most_bytes / axes->least_bytes));
+}
+
+/* The timelines of one memory kind share a scale, so that their lengths compare. */
+static inline double bw_timeline_scale(const bw_section *section, const bw_result *like) {
+    double seconds = 0;
+    BW_EACH (row, section->timelines)
+        if (bw_is((*row)->memory, "pageable") == bw_is(like->memory, "pageable"))
+            seconds = fmax(seconds, bw_timeline_seconds(*row));
+    return seconds;
+}
+
+#endif

@@ -1,0 +1,169 @@
+/* The HTML page's charts. Series differ by label or dash as well as by colour. */
+#include "report/formats/html.h"
+#include "report/formats/scale.h"
+
+#include <inttypes.h>
+
+#define WIDTH 800.0
+
+static void begin(FILE *out, double height, const char *label) {
+    fprintf(out, "<svg viewBox=\"0 0 %.0f %.0f\" role=\"img\" aria-label=\"%s\">\n", WIDTH, height,
+            label);
+}
+
+/* `safe` is already escaped. */
+static void text(FILE *out, double x, double y, const char *anchor, const char *style,
+                 const char *safe) {
+    fprintf(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\" class=\"%s\">%s</text>\n", x, y,
+            anchor, style, safe);
+}
+
+static void line(FILE *out, double x1, double y1, double x2, double y2, const char *style) {
+    fprintf(out, "<line x1=\"%.1f\" y1=\"%.1f\" x2=\"%.1f\" y2=\"%.1f\" class=\"%s\"/>\n", x1, y1,
+            x2, y2, style);
+}
+
+static void box(FILE *out, double x, double y, double width, double height, const char *style) {
+    fprintf(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" class=\"%s\"/>\n", x,
+            y, fmax(width, 0.7), height, style);
+}
+
+static const char *series_style(size_t number) {
+    static const char *const styles[] = {"s0", "s1", "s2", "s3"};
+    return styles[number % BW_COUNT(styles)];
+}
+
+static const char *limit_label(bw_arena *arena, double gb_per_s) {
+    return bw_format(arena, "link limit %s GB/s", bw_rate_text(arena, gb_per_s));
+}
+
+static const char *bar_name(bw_arena *arena, const bw_result *row) {
+    return bw_format(arena, "%s %s, %s", bw_or(row->memory, ""), bw_or(row->method, ""),
+                     bw_direction_cell(arena, row));
+}
+
+void bw_draw_bars(FILE *out, bw_arena *arena, const bw_rows *rows) {
+    const double left = 290, span = 400, pitch = 15, gap = 6;
+    double limit = NAN, top = 0, y = 22;
+    bw_texts devices = {0};
+    bw_row_groups groups = bw_group_rows(arena, rows, bar_name);
+    BW_EACH (row, *rows) {
+        limit = fmax(limit, (*row)->limit_gb_per_s);
+        top = fmax(top, fmax((*row)->gb_per_s, limit));
+        bw_add_once(arena, &devices, (*row)->device);
+    }
+    if (!rows->count)
+        return;
+    top = fmin(top, 8 * limit); /* one absurd figure must not flatten the rest */
+    double height = y + pitch * (double)rows->count + gap * (double)groups.count;
+    begin(out, height, "Rates against the link's limit");
+    BW_EACH (group, groups) {
+        text(out, left - 70, y + 10, "end", "", bw_html(arena, bar_name(arena, group->items[0])));
+        BW_EACH (item, *group) {
+            const bw_result *row = *item;
+            bool bad = bw_is(row->verdict, "invalid");
+            double length = span * bw_clamp(row->gb_per_s / top);
+            size_t device = 0;
+            while (device < devices.count && !bw_is(devices.items[device], row->device))
+                device++;
+            text(out, left - 6, y + 10, "end", "dim", bw_html(arena, row->device));
+            box(out, left, y, length, 12, bad ? "bad" : series_style(device));
+            text(out, left + length + 5, y + 10, "start", bad ? "bad" : "",
+                 bw_format(arena, "%s%s", bw_rate_text(arena, row->gb_per_s),
+                           bad ? " " BW_INVALID_MARK : ""));
+            y += pitch;
+        }
+        y += gap;
+    }
+    if (bw_known(limit)) {
+        double x = left + span * bw_clamp(limit / top);
+        line(out, x, 16, x, height, "limit");
+        text(out, x, 11, "middle", "", limit_label(arena, limit));
+    }
+    fputs("</svg>\n", out);
+}
+
+enum { PLOT_LEFT = 56, PLOT_SPAN = 710, PLOT_BOTTOM = 220, PLOT_RISE = 190 };
+
+static void draw_axes(FILE *out, bw_arena *arena, const bw_axes *axes, double top) {
+    double step = pow(10, floor(log10(top / 2.5)));
+    step *= top / step > 12 ? 5 : top / step > 6 ? 2 : 1;
+    for (int i = 0; i * step <= top; i++) {
+        double y = PLOT_BOTTOM - PLOT_RISE * i * step / top;
+        line(out, PLOT_LEFT, y, PLOT_LEFT + PLOT_SPAN, y, "rule");
+        text(out, PLOT_LEFT - 6, y + 4, "end", "dim", bw_format(arena, "%g", i * step));
+    }
+    text(out, PLOT_LEFT - 6, 14, "end", "dim", "GB/s");
+    double last = -INFINITY;
+    for (uint64_t bytes = 1; (double)bytes <= axes->most_bytes; bytes *= 2) {
+        double x = PLOT_LEFT + PLOT_SPAN * bw_size_position(axes, (double)bytes);
+        if ((double)bytes < axes->least_bytes || x - last < 70)
+            continue;
+        line(out, x, PLOT_BOTTOM, x, PLOT_BOTTOM + 5, "rule");
+        text(out, x, PLOT_BOTTOM + 18, "middle", "dim", bw_size_text(arena, bytes));
+        last = x;
+    }
+    if (bw_known(axes->limit_gb_per_s)) {
+        double y = PLOT_BOTTOM - PLOT_RISE * bw_clamp(axes->limit_gb_per_s / top);
+        line(out, PLOT_LEFT, y, PLOT_LEFT + PLOT_SPAN, y, "limit");
+        text(out, PLOT_LEFT + PLOT_SPAN, y - 5, "end", "",
+             limit_label(arena, axes->limit_gb_per_s));
+    }
+}
+
+void bw_draw_curves(FILE *out, bw_arena *arena, const bw_section *section) {
+    bw_axes axes = bw_curve_axes(section);
+    size_t invalid = 0;
+    BW_EACH (curve, section->curves)
+        BW_EACH (row, *curve)
+            invalid += bw_is((*row)->verdict, "invalid");
+    if (invalid)
+        fprintf(out,
+                "<p><b>&#10006; %zu " BW_INVALID_MARK " result%s, left off the curve.</b></p>\n",
+                invalid, bw_plural(invalid));
+    if (!(axes.top_gb_per_s > 1e-30))
+        return;
+    double top = fmax(axes.top_gb_per_s, axes.limit_gb_per_s);
+    begin(out, PLOT_BOTTOM + 26, "Rate by transfer size, on a log axis");
+    draw_axes(out, arena, &axes, top);
+    for (size_t i = 0; i < section->curves.count; i++) {
+        const bw_rows *curve = &section->curves.items[i];
+        double key = PLOT_LEFT + 20 + 120 * (double)i;
+        fprintf(out, "<polyline class=\"%s\" points=\"%.0f,10 %.0f,10\"/>\n", series_style(i), key,
+                key + 24);
+        text(out, key + 30, 14, "start", "", bw_html(arena, curve->items[0]->device));
+        fprintf(out, "<polyline class=\"%s\" points=\"", series_style(i));
+        BW_EACH (row, *curve)
+            if (bw_usable(*row))
+                fprintf(out, "%.1f,%.1f ",
+                        PLOT_LEFT + PLOT_SPAN * bw_size_position(&axes, (double)(*row)->bytes),
+                        PLOT_BOTTOM - PLOT_RISE * bw_clamp((*row)->gb_per_s / top));
+        fputs("\"/>\n", out);
+    }
+    fputs("</svg>\n", out);
+}
+
+void bw_draw_timeline(FILE *out, bw_arena *arena, const bw_result *row, double scale_seconds) {
+    const double left = 76, span = 714, pitch = 15, top = 26;
+    begin(out, top + BW_STAGES * pitch, "Timeline of an overlap job");
+    text(out, left, top - 6, "start", "",
+         bw_html(arena, bw_format(arena, "%s %s %s, %s", row->device, bw_or(row->memory, ""),
+                                  bw_or(row->variant, ""),
+                                  bw_time_text(arena, bw_timeline_seconds(row)))));
+    for (size_t stage = 0; stage < BW_STAGES; stage++) {
+        double y = top + pitch * (double)stage;
+        text(out, left - 8, y + 10, "end", "dim", bw_stages[stage]);
+        line(out, left, y + 6.5, left + span, y + 6.5, "rule");
+        BW_EACH (part, row->timeline) {
+            double from = left + span * bw_clamp(part->start_seconds / scale_seconds);
+            double to = left + span * bw_clamp(part->end_seconds / scale_seconds);
+            if (!bw_is(part->stage, bw_stages[stage]))
+                continue;
+            box(out, from, y, to - from - 1, 13, series_style(stage));
+            if (to - from > 14)
+                text(out, (from + to) / 2, y + 10, "middle", "in",
+                     bw_format(arena, "%" PRId64, part->chunk));
+        }
+    }
+    fputs("</svg>\n", out);
+}

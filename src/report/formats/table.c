@@ -1,0 +1,176 @@
+/* Draws the page for a terminal, 80 columns wide. */
+#include "report/formats/formats.h"
+#include "report/formats/scale.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { WIDTH = 80, PLOT_WIDTH = 65, PLOT_HEIGHT = 9 };
+
+#define BOLD "\033[1m"
+#define RED "\033[1;31m"
+#define YELLOW "\033[33m"
+#define PLAIN "\033[0m"
+
+typedef struct {
+    FILE *out;
+    bw_arena *arena;
+    bool colour;
+} terminal;
+
+static void put(const terminal *t, const char *style, const char *text) {
+    bool styled = t->colour && style;
+    fputs(styled ? style : "", t->out);
+    bw_put_plain(t->out, text);
+    fputs(styled ? PLAIN : "", t->out);
+}
+
+static void put_grid(const terminal *t, const bw_section *section) {
+    size_t columns = section->lines.items[0].count, total = 0;
+    size_t *widths = bw_alloc(t->arena, columns, sizeof *widths);
+    for (size_t i = 0; i < columns; i++) {
+        BW_EACH (line, section->lines)
+            widths[i] = BW_MAX(widths[i], bw_width(line->items[i]));
+        total += widths[i];
+    }
+    size_t gap = total + 2 * (columns - 1) <= WIDTH ? 2 : 1;
+    BW_EACH (line, section->lines) {
+        size_t owed = 0; /* spaces are written only before text */
+        for (size_t i = 0; i < columns; i++) {
+            const char *cell = line->items[i];
+            bool left = i < section->labels || (section->ends_in_words && i + 1 == columns);
+            bool alarm = strstr(cell, BW_INVALID_MARK) || bw_is(cell, BW_ERROR_MARK);
+            size_t spare = widths[i] - bw_width(cell);
+            owed += left ? 0 : spare;
+            if (*cell) {
+                fprintf(t->out, "%*s", (int)owed, "");
+                put(t, alarm ? RED : line == section->lines.items ? BOLD : NULL, cell);
+                owed = 0;
+            }
+            owed += gap + (left ? spare : 0);
+        }
+        fputc('\n', t->out);
+    }
+}
+
+static void put_trimmed(FILE *out, const char *cells, int count) {
+    while (count > 0 && cells[count - 1] == ' ')
+        count--;
+    fprintf(out, "%.*s\n", count, cells);
+}
+
+static void put_curves(const terminal *t, const bw_section *section) {
+    static const char marks[] = "xo+#";
+    bw_axes axes = bw_curve_axes(section);
+    bw_texts legend = {0};
+    char plot[PLOT_HEIGHT][PLOT_WIDTH];
+    if (!(axes.top_gb_per_s > 0))
+        return;
+    memset(plot, ' ', sizeof plot);
+    for (size_t i = 0; i < section->curves.count; i++) {
+        const bw_rows *curve = &section->curves.items[i];
+        char mark = marks[i % (sizeof marks - 1)];
+        BW_PUSH(t->arena, legend, bw_format(t->arena, "%c %s", mark, curve->items[0]->device));
+        BW_EACH (row, *curve) {
+            double height = bw_clamp((*row)->gb_per_s / axes.top_gb_per_s);
+            double along = bw_size_position(&axes, (double)(*row)->bytes);
+            char *cell =
+                &plot[lround(height * (PLOT_HEIGHT - 1))][lround(along * (PLOT_WIDTH - 1))];
+            if (bw_usable(*row))
+                *cell = (char)(*cell == ' ' || *cell == mark ? mark : '*');
+        }
+    }
+    fputc('\n', t->out);
+    for (int y = PLOT_HEIGHT - 1; y >= 0; y--) {
+        double rate = axes.top_gb_per_s * y / (PLOT_HEIGHT - 1);
+        fprintf(t->out, "%8s |", y % 4 ? "" : bw_rate_text(t->arena, rate));
+        put_trimmed(t->out, plot[y], PLOT_WIDTH);
+    }
+    memset(plot[0], '-', PLOT_WIDTH);
+    fprintf(t->out, "%8s +%.*s\n%10s%-20s%-25s%20s\n%10s", "GB/s", PLOT_WIDTH, plot[0], "",
+            bw_size_text(t->arena, (uint64_t)axes.least_bytes), "size, on a log scale",
+            bw_size_text(t->arena, (uint64_t)axes.most_bytes), "");
+    if (legend.count > 1)
+        BW_PUSH(t->arena, legend, "* both");
+    bw_put_wrapped(t->out, bw_join(t->arena, &legend, ", "), 10, 10);
+}
+
+/* Each chunk is drawn with the last digit of its number. */
+static void put_timeline(const terminal *t, const bw_result *row, double scale_seconds) {
+    fputc('\n', t->out);
+    put(t, NULL,
+        bw_format(t->arena, "%s %s %s, %s", row->device, bw_or(row->memory, ""),
+                  bw_or(row->variant, ""), bw_time_text(t->arena, bw_timeline_seconds(row))));
+    fputc('\n', t->out);
+    for (int stage = 0; stage < BW_STAGES; stage++) {
+        char lane[PLOT_WIDTH];
+        bool used = false;
+        memset(lane, ' ', sizeof lane);
+        BW_EACH (span, row->timeline) {
+            long from = lround(bw_clamp(span->start_seconds / scale_seconds) * (PLOT_WIDTH - 1));
+            long to = lround(bw_clamp(span->end_seconds / scale_seconds) * (PLOT_WIDTH - 1));
+            if (!bw_is(span->stage, bw_stages[stage]))
+                continue;
+            memset(lane + from, '0' + (int)llabs(span->chunk % 10), (size_t)BW_MAX(to - from, 1));
+            used = true;
+        }
+        if (!used)
+            continue;
+        fprintf(t->out, "%10s |", bw_stages[stage]);
+        put_trimmed(t->out, lane, PLOT_WIDTH);
+    }
+}
+
+static void put_title(const terminal *t, const char *title, const char *subtitle) {
+    put(t, BOLD, title);
+    if (subtitle) {
+        fputs(bw_width(title) + 3 + bw_width(subtitle) <= WIDTH ? "   " : "\n", t->out);
+        put(t, NULL, subtitle);
+    }
+    fputc('\n', t->out);
+}
+
+static void put_section(const terminal *t, const bw_section *section) {
+    if (section->title)
+        put_title(t, section->title, section->subtitle);
+    if (!section->lines.count)
+        return;
+    bw_put_wrapped(t->out, section->caption, 0, 0);
+    fputc('\n', t->out);
+    put_grid(t, section);
+    put_curves(t, section);
+    BW_EACH (row, section->timelines)
+        put_timeline(t, *row, bw_timeline_scale(section, *row));
+    fputs(section->remarks.count ? "\n" : "", t->out);
+    BW_EACH (remark, section->remarks)
+        bw_put_wrapped(t->out, *remark, 0, 2);
+    fputc('\n', t->out);
+}
+
+static terminal open_terminal(FILE *out, bw_arena *arena) {
+    bool colour =
+        isatty(fileno(out)) && !*bw_or(getenv("NO_COLOR"), "") && !bw_is(getenv("TERM"), "dumb");
+    return (terminal){out, arena, colour};
+}
+
+bool bw_write_table(FILE *out, const bw_report *report) {
+    bw_arena arena = {0};
+    terminal t = open_terminal(out, &arena);
+    bw_page page = bw_make_page(&arena, report);
+    BW_EACH (section, page.sections) {
+        put_section(&t, section);
+        bool last = section + 1 == page.sections.items + page.sections.count;
+        if (!section->lines.count && (last || section[1].title))
+            fputc('\n', out);
+    }
+    BW_EACH (notice, page.notices) {
+        put(&t, notice->grave ? RED : YELLOW, notice->label);
+        fputs(": ", out);
+        bw_put_wrapped(out, notice->text, bw_width(notice->label) + 2, 2);
+    }
+    fputs(page.notices.count ? "\n" : "", out);
+    bw_put_wrapped(out, page.summary, 0, 0);
+    bw_arena_free(&arena);
+    return true;
+}

@@ -1,0 +1,169 @@
+/* What a run comes to: its findings, each told once, and the closing sentences. */
+#include "judge/health.h"
+#include "report/page/page.h"
+#include "util/index.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    bw_index keys;
+    BW_LIST(size_t) repeats;
+} tally;
+
+static void tell_once(bw_page *page, tally *t, const bw_result *row, const char *key,
+                      bw_notice notice) {
+    bw_arena *arena = page->arena;
+    size_t number = bw_index_add(arena, &t->keys, key);
+    if (number < t->repeats.count) {
+        t->repeats.items[number]++;
+        return;
+    }
+    notice.text = bw_format(arena, "%s: %s", bw_row_label(arena, row), notice.text);
+    BW_PUSH(arena, t->repeats, 0);
+    BW_PUSH(arena, page->notices, notice);
+}
+
+static bool invalidates(const char *id) {
+    return bw_is(id, "exceeds-link") || bw_is(id, "data-mismatch") || bw_is(id, "not-on-link");
+}
+
+static void tell_rows(bw_page *page, tally *t, const bw_run *run, bool grave) {
+    bw_arena *arena = page->arena;
+    BW_EACH (row, run->results) {
+        const bw_device_record *device = bw_find_device(run, row->device);
+        if (bw_is(row->verdict, grave ? "error" : "skipped"))
+            tell_once(page, t, row,
+                      bw_format(arena, "%s/%.32s", row->device, bw_or(row->reason, "")),
+                      (bw_notice){row->verdict, bw_or(row->reason, "no reason is given"), grave});
+        BW_EACH (finding, row->findings) {
+            bool of_card = device && (bw_is(finding->id, "link-below-capability") ||
+                                      bw_is(finding->id, "device-busy"));
+            const char *owner = of_card ? bw_format(arena, "%" PRId64, device->card) : row->device;
+            const char *cause = bw_is(finding->id, "no-overlap") ? finding->message : finding->id;
+            if (invalidates(finding->id) == grave && !bw_is(row->test, "self-check"))
+                tell_once(page, t, row, bw_format(arena, "%s/%s", owner, cause),
+                          (bw_notice){finding->id, finding->message, grave});
+        }
+    }
+}
+
+static void add_notices(bw_page *page, const bw_run *run) {
+    tally t = {0};
+    tell_rows(page, &t, run, true);
+    tell_rows(page, &t, run, false);
+    for (size_t i = 0; i < t.repeats.count; i++) {
+        bw_notice *notice = &page->notices.items[i];
+        size_t more = t.repeats.items[i];
+        if (more)
+            notice->text = bw_format(page->arena, "%s (And %zu more row%s.)", notice->text, more,
+                                     bw_plural(more));
+    }
+    BW_EACH (check, run->failed_checks)
+        BW_PUSH(page->arena, page->notices, ((bw_notice){"check failed", *check, true}));
+    BW_EACH (note, run->notes)
+        BW_PUSH(page->arena, page->notices, ((bw_notice){"note", *note, false}));
+}
+
+static const char *count_verdicts(bw_arena *arena, const bw_run *run) {
+    static const char *const words[][2] = {{"invalid", BW_INVALID_MARK},
+                                           {"error", "failed"},
+                                           {"valid", "valid"},
+                                           {"unchecked", "unchecked (verified, with no limit)"},
+                                           {"skipped", "skipped"}};
+    size_t total = run->results.count;
+    bw_texts counts = {0};
+    if (total == 0)
+        return "Nothing was measured.";
+    for (size_t i = 0; i < BW_COUNT(words); i++) {
+        size_t count = bw_count_verdict(run, words[i][0]);
+        if (count == total)
+            return bw_format(arena, "%zu result%s, %s%s.", total, bw_plural(total),
+                             total > 1 ? "all " : "", words[i][1]);
+        if (count)
+            BW_PUSH(arena, counts, bw_format(arena, "%zu %s", count, words[i][1]));
+    }
+    return bw_format(arena, "%zu results: %s.", total, bw_join(arena, &counts, ", "));
+}
+
+static const char *count_catches(bw_arena *arena, const bw_run *run) {
+    size_t made = 0, caught = 0;
+    BW_EACH (row, run->results) {
+        made += bw_known(row->gb_per_s);
+        caught += bw_is(row->verdict, "invalid") || bw_find_finding(row, "clock-mismatch");
+    }
+    return bw_format(arena, "The checks caught %zu of %zu deliberate mistakes.", caught, made);
+}
+
+static const char *link_health(const bw_run *run) {
+    static const char *const sentences[] = {
+        [BW_LINKS_UNPROVEN] = NULL,
+        [BW_LINKS_FALSE] = "Do not trust or quote the invalid figures.",
+        [BW_LINKS_TROUBLED] = "The link does not give what it could; the findings say why.",
+        [BW_LINKS_ABSENT] =
+            "This is a CPU with no link, so these are copies within the host's memory.",
+        [BW_LINK_HEALTHY] = "The link is healthy.",
+        [BW_LINKS_HEALTHY] = "The links are healthy.",
+    };
+    return sentences[bw_judge_links(run)];
+}
+
+/* How much faster this is than the pageable copy, at the largest size that has both. */
+static double gain(const bw_run *run, const char *memory, const char *method) {
+    const bw_result *plain = NULL;
+    BW_EACH (row, run->results)
+        if (bw_usable(row) && bw_is(row->test, "bandwidth") && bw_is(row->memory, "pageable") &&
+            bw_is(row->method, "copy") && (!plain || row->bytes > plain->bytes))
+            plain = row;
+    const bw_device_record *device = plain ? bw_find_device(run, plain->device) : NULL;
+    if (!device || bw_is(device->link.kind, "shared"))
+        return NAN; /* there, the kinds differ only by chance of placement */
+    BW_EACH (row, run->results)
+        if (bw_usable(row) && bw_is(row->test, "bandwidth") && bw_is(row->device, plain->device) &&
+            bw_is(row->direction, plain->direction) && row->bytes == plain->bytes &&
+            bw_is(row->memory, memory) && bw_is(row->method, method))
+            return row->gb_per_s / plain->gb_per_s;
+    return NAN;
+}
+
+static const char *gain_text(bw_arena *arena, const char *subject, double times) {
+    if (!bw_known(times))
+        return NULL;
+    return times < 1.1 ? bw_format(arena, "%s gains nothing over pageable.", subject)
+                       : bw_format(arena, "%s is %.1fx faster than pageable.", subject, times);
+}
+
+static const char *staging_text(bw_arena *arena, const bw_run *run) {
+    bool staged = false, plain = false;
+    BW_EACH (row, run->results) {
+        staged |= bw_is(row->method, "staged") && bw_usable(row);
+        plain |= bw_is(row->memory, "pageable") && bw_is(row->method, "copy");
+    }
+    if (staged && !plain)
+        return "With --access=direct,staged, it also shows what staging gains.";
+    return gain_text(arena, "Staging", gain(run, "pageable", "staged"));
+}
+
+void bw_add_conclusion(bw_page *page, const bw_run *run) {
+    bw_arena *arena = page->arena;
+    bool self_check = run->results.count && bw_is(run->results.items[0].test, "self-check");
+    size_t failed = run->failed_checks.count;
+    const char *sentences[] = {
+        self_check ? count_catches(arena, run) : count_verdicts(arena, run),
+        run->complete || !run->results.count ? NULL : "The run is incomplete.",
+        failed ? bw_format(arena, "%zu check%s failed.", failed, bw_plural(failed)) : NULL,
+        self_check || !run->results.count ? NULL : link_health(run),
+        gain_text(arena, "Pinning", gain(run, "pinned", "copy")),
+        staging_text(arena, run),
+    };
+    bw_texts present = {0};
+    for (size_t i = 0; i < BW_COUNT(sentences); i++)
+        if (sentences[i])
+            BW_PUSH(arena, present, sentences[i]);
+    page->summary = bw_join(arena, &present, " ");
+    add_notices(page, run);
+    if (!self_check && bw_count_verdict(run, "invalid"))
+        page->mood = BW_FALSE;
+    else if (failed || !run->complete || bw_count_verdict(run, "error") ||
+             bw_judge_links(run) == BW_LINKS_TROUBLED)
+        page->mood = BW_TROUBLED;
+}

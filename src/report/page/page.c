@@ -1,0 +1,144 @@
+#include "report/page/page.h"
+
+#include "report/formats/formats.h"
+#include "util/index.h"
+
+#include <inttypes.h>
+
+void bw_add_line(bw_arena *arena, bw_section *section, const char *const *cells, size_t count) {
+    bw_texts line = {0};
+    for (size_t i = 0; i < count; i++)
+        BW_PUSH(arena, line, bw_or(cells[i], ""));
+    BW_PUSH(arena, section->lines, line);
+}
+
+bw_row_groups bw_group_rows(bw_arena *arena, const bw_rows *rows, bw_row_text *key) {
+    bw_index keys = {0};
+    bw_row_groups groups = {0};
+    BW_EACH (row, *rows) {
+        size_t number = bw_index_add(arena, &keys, bw_or(key(arena, *row), ""));
+        if (number >= groups.count)
+            BW_PUSH(arena, groups, (bw_rows){0});
+        BW_PUSH(arena, groups.items[number], *row);
+    }
+    return groups;
+}
+
+const char *bw_rate_cell(bw_arena *arena, const bw_result *row) {
+    if (!bw_known(row->gb_per_s))
+        return bw_is(row->verdict, "error") ? BW_ERROR_MARK : "skipped";
+    const char *rate = bw_rate_text(arena, row->gb_per_s);
+    return bw_known(row->spread_percent) ? bw_format(arena, "%s ±%.0f%%", rate, row->spread_percent)
+                                         : rate;
+}
+
+const char *bw_share_cell(bw_arena *arena, const bw_result *row) {
+    double percent = 100 * row->gb_per_s / row->limit_gb_per_s;
+    if (bw_is(row->verdict, "invalid"))
+        return BW_INVALID_MARK;
+    return bw_known(percent) ? bw_format(arena, "%.0f%%", percent) : "-";
+}
+
+const char *bw_size_cell(bw_arena *arena, const bw_result *row) {
+    return row->bytes < 0 ? "-" : bw_size_text(arena, (uint64_t)row->bytes);
+}
+
+const char *bw_direction_cell(bw_arena *arena, const bw_result *row) {
+    static const char *const words[][2] = {
+        {"h2d", "to device"}, {"d2h", "to host"}, {"bidir", "both ways"}, {"d2d", "on device"}};
+    (void)arena;
+    for (size_t i = 0; i < BW_COUNT(words); i++)
+        if (bw_is(row->direction, words[i][0]))
+            return words[i][1];
+    return bw_or(row->direction, "");
+}
+
+const char *bw_card_title(bw_arena *arena, const bw_device_record *device) {
+    const char *title = device->card < 0
+                            ? device->name
+                            : bw_format(arena, "Card %" PRId64 ": %s", device->card, device->name);
+    return device->pci ? bw_format(arena, "%s (%s)", title, device->pci) : title;
+}
+
+const char *bw_link_text(bw_arena *arena, const bw_link *link, bool cpu) {
+    const char *name = bw_link_name(arena, link);
+    if (bw_known(link->limit_gb_per_s))
+        return bw_format(arena, "%s%sat most %s GB/s each way%s", bw_or(name, ""), name ? ", " : "",
+                         bw_rate_text(arena, link->limit_gb_per_s),
+                         bw_is(link->source, "option") ? " (--link)"
+                         : link->upper_bound           ? " (an upper bound)"
+                                                       : "");
+    if (cpu)
+        return "a CPU, with no link";
+    if (bw_is(link->kind, "shared"))
+        return "shares the host's memory, with no link";
+    if (bw_is(link->kind, "nvlink"))
+        return "on NVLink, so no PCIe limit applies";
+    return bw_is(link->source, "option") ? "no limit (--link)" : "link unknown, so no limit";
+}
+
+const char *bw_hop_text(bw_arena *arena, const bw_hop *hop) {
+    if (hop->generation < 0)
+        return "unknown";
+    const char *now = bw_format(arena, "Gen%" PRId64 " x%" PRId64, hop->generation, hop->width);
+    if (hop->max_generation <= hop->generation && hop->max_width <= hop->width)
+        return now;
+    return bw_format(arena, "%s (can do Gen%" PRId64 " x%" PRId64 ")", now, hop->max_generation,
+                     hop->max_width);
+}
+
+static bool same_card(const bw_device_record *a, const bw_device_record *b) {
+    return a == b || (a && a->card >= 0 && a->card == b->card);
+}
+
+static bool spans_cards(const bw_result *row) {
+    return bw_is(row->test, "concurrent") || bw_is(row->test, "peer");
+}
+
+/* With `card` NULL, takes the rows whose device the run does not describe. */
+static void add_card(bw_page *page, const bw_run *run, const bw_device_record *card) {
+    bw_rows rows = {0};
+    BW_EACH (row, run->results) {
+        const bw_device_record *device = bw_find_device(run, row->device);
+        if (!spans_cards(row) && (card ? same_card(device, card) : !device))
+            BW_PUSH(page->arena, rows, row);
+    }
+    bw_section heading = {.title = "Other devices"};
+    if (card)
+        heading = (bw_section){.title = bw_card_title(page->arena, card),
+                               .subtitle =
+                                   bw_link_text(page->arena, &card->link, bw_is(card->type, "cpu")),
+                               .link = &card->link};
+    if (card || rows.count)
+        BW_PUSH(page->arena, page->sections, heading);
+    bw_add_card_sections(page, run, &rows);
+}
+
+bw_page bw_make_page(bw_arena *arena, const bw_report *report) {
+    bw_page page = {.arena = arena};
+    if (!bw_is_single(report)) {
+        bw_add_survey(&page, report);
+        return page;
+    }
+    const bw_run *run = report->runs.items;
+    page.subject = bw_format(arena, "%s%s%s", bw_run_name(arena, run), run->time ? ", " : "",
+                             bw_or(run->time, ""));
+    BW_EACH (device, run->devices) {
+        const bw_device_record *first = run->devices.items;
+        while (!same_card(first, device))
+            first++;
+        if (first == device)
+            add_card(&page, run, device);
+    }
+    add_card(&page, run, NULL);
+    bw_rows concurrent = {0}, peer = {0};
+    BW_EACH (row, run->results) {
+        bw_rows *rows = bw_is(row->test, "peer") ? &peer : &concurrent;
+        if (spans_cards(row))
+            BW_PUSH(arena, *rows, row);
+    }
+    bw_add_concurrent_section(&page, &concurrent);
+    bw_add_peer_sections(&page, &peer);
+    bw_add_conclusion(&page, run);
+    return page;
+}

@@ -1,0 +1,214 @@
+/* The sections of one card: each test's rows, with the backends side by side. */
+#include "judge/sweep.h"
+#include "report/page/page.h"
+
+#include <inttypes.h>
+
+#define CELL(name)                                                                                 \
+    static const char *name(__attribute__((unused)) bw_arena *arena, const bw_result *row)
+
+static const char *number(bw_arena *arena, double value, int decimals, const char *unit) {
+    return bw_known(value) ? bw_format(arena, "%.*f%s", decimals, value, unit) : "-";
+}
+
+static const char *unless_invalid(const bw_result *row, const char *text) {
+    return bw_is(row->verdict, "invalid") ? BW_INVALID_MARK : text;
+}
+
+/* clang-format off */
+CELL(test) { return row->test; }
+CELL(device) { return row->device; }
+CELL(memory) { return row->memory; }
+CELL(method) { return row->method; }
+CELL(variant) { return row->variant; }
+CELL(reason) { return row->true_gb_per_s > 0 ? row->reason : NULL; }
+CELL(speedup) { return unless_invalid(row, number(arena, row->speedup, 2, "x")); }
+CELL(ideal) { return number(arena, row->ideal_speedup, 2, "x"); }
+CELL(overlapped) { return number(arena, row->overlap_percent, 0, "%"); }
+CELL(true_rate) { return row->true_gb_per_s > 0 ? bw_rate_text(arena, row->true_gb_per_s) : "-"; }
+/* clang-format on */
+
+CELL(plain_rate) {
+    return bw_known(row->gb_per_s) ? bw_rate_text(arena, row->gb_per_s) : bw_rate_cell(arena, row);
+}
+
+CELL(duration) {
+    return bw_known(row->seconds) ? bw_time_text(arena, row->seconds) : bw_rate_cell(arena, row);
+}
+
+CELL(p99) {
+    return unless_invalid(row,
+                          bw_known(row->p99_seconds) ? bw_time_text(arena, row->p99_seconds) : "-");
+}
+
+CELL(rate_or_cost) {
+    return (bw_is(row->method, "allocate") ? duration : bw_rate_cell)(arena, row);
+}
+
+CELL(change) {
+    return bw_known(row->change_percent) ? bw_format(arena, "%+.1f%%", row->change_percent) : "-";
+}
+
+typedef struct {
+    const char *head; /* NULL for the backend's name */
+    bw_row_text *text;
+} column;
+
+typedef struct {
+    const char *test;
+    const char *caption; /* behind what the rows of a section have in common */
+    bw_row_text *split;  /* gives that; NULL for one section */
+    column labels[5], values[5];
+    bool compares;
+} view;
+
+/* clang-format off */
+static const view views[] = {
+    {"bandwidth", " per transfer; median GB/s", bw_size_cell,
+     {{"memory", memory}, {"method", method}, {"direction", bw_direction_cell}},
+     {{NULL, bw_rate_cell}, {"of link", bw_share_cell}}, true},
+    {"latency", "Latency: median and 99th percentile of one transfer", NULL,
+     {{"memory", memory}, {"how", variant}, {"direction", bw_direction_cell}, {"size", bw_size_cell}},
+     {{NULL, duration}, {"p99", p99}}, false},
+    {"overlap", " uploaded, computed on and downloaded, in chunks", bw_size_cell,
+     {{"memory", memory}, {"issue", variant}},
+     {{NULL, duration}, {"gain", speedup}, {"ideal", ideal}, {"overlap", overlapped}}, false},
+    {"host", "The host's side: GB/s of one thread, or time; speed against pageable memory", NULL,
+     {{"memory", memory}, {"action", method}, {"size", bw_size_cell}},
+     {{NULL, rate_or_cost}, {"speed", speedup}}, false},
+    {"self-check", ", with mistakes made on purpose; GB/s", device,
+     {{"mistake", variant}},
+     {{"false", plain_rate}, {"true", true_rate}, {"outcome", reason}}, false},
+    {NULL, ": median GB/s", test, {{"row", bw_row_name}, {"size", bw_size_cell}},
+     {{NULL, bw_rate_cell}, {"of link", bw_share_cell}}, false},
+};
+static const view sweep_view = {"bandwidth", ": median GB/s by size", bw_row_name,
+     {{"size", bw_size_cell}}, {{NULL, bw_rate_cell}, {"of link", bw_share_cell}}, true};
+/* clang-format on */
+
+typedef struct {
+    bw_arena *arena;
+    const view *view;
+    bw_row_groups devices;
+    bool changes, ratio;
+    bw_section section;
+} grid;
+
+/* `cells` holds each device's row, or NULL. */
+static void add_line(grid *g, const bw_result **cells, const bw_result *any, bool is_part) {
+    bw_texts line = {0};
+    for (const column *c = g->view->labels; c->text; c++) {
+        const char *text = bw_or(c->text(g->arena, any), "");
+        BW_PUSH(g->arena, line,
+                !is_part                       ? text
+                : c->text == bw_direction_cell ? bw_format(g->arena, " %s", text)
+                                               : "");
+    }
+    for (size_t i = 0; i < g->devices.count; i++) {
+        for (const column *c = g->view->values; c->text; c++)
+            BW_PUSH(g->arena, line, cells[i] ? bw_or(c->text(g->arena, cells[i]), "") : "");
+        if (g->changes)
+            BW_PUSH(g->arena, line, cells[i] && !is_part ? change(g->arena, cells[i]) : "");
+    }
+    if (g->ratio) {
+        bool both = cells[0] && cells[1] && bw_usable(cells[0]) && bw_usable(cells[1]);
+        BW_PUSH(g->arena, line,
+                both ? number(g->arena, cells[1]->gb_per_s / cells[0]->gb_per_s, 2, "") : "");
+    }
+    BW_PUSH(g->arena, g->section.lines, line);
+}
+
+/* Adds the line of rows that measure one thing, and with `parts` a line for each of theirs. */
+static void add_lines(grid *g, const bw_rows *alike, bool parts) {
+    for (size_t part = 0;; part++) {
+        const bw_result **cells = bw_alloc(g->arena, g->devices.count, sizeof(bw_result *));
+        const bw_result *any = NULL;
+        BW_EACH (row, *alike)
+            for (size_t i = 0; i < g->devices.count && part <= (*row)->parts.count; i++)
+                if (bw_is((*row)->device, g->devices.items[i].items[0]->device))
+                    any = cells[i] = part ? &(*row)->parts.items[part - 1] : *row;
+        if (!any || (part && !parts))
+            return;
+        add_line(g, cells, any, part > 0);
+    }
+}
+
+static void add_header(grid *g, const bw_run *run) {
+    bw_texts line = {0};
+    for (const column *c = g->view->labels; c->text; c++)
+        BW_PUSH(g->arena, line, c->head);
+    g->section.labels = line.count;
+    BW_EACH (rows, g->devices) {
+        const bw_device_record *record = bw_find_device(run, rows->items[0]->device);
+        for (const column *c = g->view->values; c->text; c++) {
+            BW_PUSH(g->arena, line,
+                    bw_or(c->head, record ? record->backend : rows->items[0]->device));
+            g->section.ends_in_words = c->text == reason;
+        }
+        if (g->changes)
+            BW_PUSH(g->arena, line, "change");
+    }
+    if (g->ratio)
+        BW_PUSH(g->arena, line, "ratio");
+    BW_PUSH(g->arena, g->section.lines, line);
+}
+
+static void add_remarks(bw_arena *arena, bw_section *section, const bw_result *row) {
+    if (bw_known(row->plateau_gb_per_s) && row->near_plateau_bytes > 0 &&
+        row->half_plateau_bytes > 0 && bw_known(row->fixed_seconds))
+        BW_PUSH(
+            arena, section->remarks,
+            bw_format(
+                arena,
+                "%s: a transfer costs %s before its first byte. The plateau is %s GB/s; %s reaches 50%% of it, and %s 90%%.",
+                row->device, bw_time_text(arena, row->fixed_seconds),
+                bw_rate_text(arena, row->plateau_gb_per_s),
+                bw_size_text(arena, (uint64_t)row->half_plateau_bytes),
+                bw_size_text(arena, (uint64_t)row->near_plateau_bytes)));
+    if (bw_known(row->break_even_transfers))
+        BW_PUSH(arena, section->remarks,
+                bw_format(arena, "%s: %s memory pays for itself after %.0f transfer%s of %s.",
+                          row->device, bw_or(row->memory, "this"), row->break_even_transfers,
+                          row->break_even_transfers > 1 ? "s" : "", bw_size_cell(arena, row)));
+}
+
+static void add_section(bw_page *page, const bw_run *run, const view *v, const bw_rows *rows) {
+    bw_arena *arena = page->arena;
+    grid g = {.arena = arena, .view = v, .devices = bw_group_rows(arena, rows, device)};
+    g.section.caption =
+        bw_format(arena, "%s%s", v->split ? v->split(arena, rows->items[0]) : "", v->caption);
+    BW_EACH (row, *rows) {
+        g.changes |= bw_known((*row)->change_percent);
+        add_remarks(arena, &g.section, *row);
+        if ((*row)->timeline.count)
+            BW_PUSH(arena, g.section.timelines, *row);
+    }
+    g.ratio = v->compares && g.devices.count == 2 && !g.changes;
+    add_header(&g, run);
+    bw_row_groups lines = bw_group_rows(arena, rows, bw_row_key);
+    BW_EACH (alike, lines) {
+        add_lines(&g, alike, v != &sweep_view);
+        BW_EACH (row, *alike)
+            if (v == views && bw_known((*row)->gb_per_s) &&
+                (bw_is((*row)->direction, "h2d") || bw_is((*row)->direction, "d2h")))
+                BW_PUSH(arena, g.section.bars, *row);
+    }
+    BW_EACH (curve, g.devices)
+        if (v == &sweep_view)
+            BW_PUSH(arena, g.section.curves, *curve);
+    BW_PUSH(arena, page->sections, g.section);
+}
+
+void bw_add_card_sections(bw_page *page, const bw_run *run, const bw_rows *rows) {
+    bw_row_groups tests = bw_group_rows(page->arena, rows, test);
+    BW_EACH (of_test, tests) {
+        const view *v = views;
+        while (v->test && !bw_is(v->test, of_test->items[0]->test))
+            v++;
+        if (v == views && bw_group_rows(page->arena, of_test, bw_size_cell).count >= BW_SWEEP_SIZES)
+            v = &sweep_view;
+        bw_row_groups sections = bw_group_rows(page->arena, of_test, v->split ? v->split : test);
+        BW_EACH (section, sections)
+            add_section(page, run, v, section);
+    }
+}

@@ -1,0 +1,60 @@
+/* The page for many runs: like cards side by side, then the outliers. */
+#include "judge/cluster.h"
+#include "report/page/page.h"
+#include "util/index.h"
+
+static void add_groups(bw_page *page, const bw_cluster *cluster) {
+    bw_arena *arena = page->arena;
+    bw_index titles = {0};
+    BW_EACH (group, cluster->groups) {
+        const char *title = bw_format(arena, "%s, through %s", group->name, group->backend);
+        size_t number = bw_index_add(arena, &titles, title);
+        if (number >= page->sections.count) {
+            bw_section section = {.title = title, .caption = "GB/s across like cards", .labels = 1};
+            BW_LINE(arena, &section, "row", "size", "cards", "lowest", "median", "highest");
+            BW_PUSH(arena, page->sections, section);
+        }
+        BW_LINE(arena, &page->sections.items[number], bw_row_name(arena, group->like),
+                bw_size_cell(arena, group->like), bw_format(arena, "%zu", group->gb_per_s.count),
+                bw_rate_text(arena, group->least), bw_rate_text(arena, group->median),
+                bw_rate_text(arena, group->most));
+    }
+}
+
+static void add_outlier(bw_page *page, const bw_outlier *outlier) {
+    bw_arena *arena = page->arena;
+    const bw_result *row = outlier->row;
+    bw_texts sentences = {0};
+    BW_PUSH(arena, sentences,
+            bw_format(arena, "%s%s%s (%s).", row ? bw_row_label(arena, row) : "", row ? ": " : "",
+                      outlier->problem, bw_or(outlier->run->file, "this run")));
+    BW_EACH (finding, outlier->findings)
+        BW_PUSH(arena, sentences, bw_format(arena, "[%s] %s", finding->id, finding->message));
+    BW_PUSH(arena, page->notices,
+            ((bw_notice){bw_run_name(arena, outlier->run), bw_join(arena, &sentences, " "),
+                         !row || !bw_usable(row)}));
+}
+
+void bw_add_survey(bw_page *page, const bw_report *report) {
+    bw_arena *arena = page->arena;
+    bw_cluster cluster = bw_survey(arena, report);
+    size_t runs = report->runs.count, lost = report->unreadable.count, invalid = 0;
+    add_groups(page, &cluster);
+    BW_EACH (outlier, cluster.outliers)
+        add_outlier(page, outlier);
+    BW_EACH (file, report->unreadable)
+        BW_PUSH(arena, page->notices, ((bw_notice){"unreadable", *file, true}));
+    BW_EACH (run, report->runs)
+        BW_EACH (row, run->results)
+            invalid += bw_is(row->verdict, "invalid") && !bw_is(row->test, "self-check");
+
+    page->subject = bw_format(arena, "%zu run%s", runs, bw_plural(runs));
+    page->summary = bw_format(
+        arena, "%s, %zu outlier%s.%s%s", page->subject, cluster.outliers.count,
+        bw_plural(cluster.outliers.count),
+        invalid
+            ? bw_format(arena, " %zu " BW_INVALID_MARK " result%s.", invalid, bw_plural(invalid))
+            : "",
+        lost ? bw_format(arena, " %zu file%s could not be read.", lost, bw_plural(lost)) : "");
+    page->mood = invalid ? BW_FALSE : page->notices.count ? BW_TROUBLED : BW_FINE;
+}

@@ -1,0 +1,34 @@
+#include "run/origin.h"
+
+#include "config.h"
+
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+static int64_t launcher_rank(void) {
+    /* MPI's come first: under mpirun in a Slurm job, Slurm's number is that of a daemon. */
+    static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                        "SLURM_PROCID"};
+    int64_t rank;
+    for (size_t i = 0; i < BW_COUNT(names); i++)
+        if (bw_parse_count(bw_or(getenv(names[i]), ""), 0, INT32_MAX, &rank))
+            return rank;
+    return -1;
+}
+
+bw_run bw_new_run(bw_arena *arena, const bw_options *options) {
+    bw_run run = {.version = PACKAGE_VERSION,
+                  .rank = launcher_rank(),
+                  .command = options->arguments,
+                  .excluded = options->excluded};
+    struct utsname system;
+    struct tm utc;
+    char text[32];
+    time_t now = time(NULL);
+    if (uname(&system) == 0)
+        run.host = bw_format(arena, "%s", system.nodename);
+    if (gmtime_r(&now, &utc) && strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &utc))
+        run.time = bw_format(arena, "%s", text);
+    return run;
+}

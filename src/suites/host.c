@@ -1,0 +1,118 @@
+/* The host test: how fast one CPU thread uses each kind of memory, and what getting it costs. */
+#include "suites/job.h"
+#include "util/system.h"
+
+static bw_status prepare_access(bw_leg *leg, bw_error *error) {
+    leg->fresh = leg->host_clock = true;
+    leg->src = leg->dst = &leg->rig->on_host[0];
+    return bw_rig_reserve(leg->rig, leg->src, leg->kind, leg->stride, error);
+}
+
+static bw_status arm_read(bw_leg *leg, bw_error *error) {
+    return bw_fill_on(BW_ON_HOST, leg->src, leg->stride, leg->seed, 0, error);
+}
+
+static bw_status cpu_read(bw_leg *leg, const bw_command *command, bw_error *error) {
+    (void)error;
+    bw_read_all(leg->src->pointer, command->bytes);
+    return BW_OK;
+}
+
+static bw_status check_whole(bw_leg *leg, int64_t *bad, bw_error *error) {
+    bw_pattern pattern = bw_leg_pattern(leg);
+    pattern.bytes = pattern.stride;
+    return bw_check(leg->src, leg->stride, &pattern, bad, error);
+}
+
+static bw_status prepare_write(bw_leg *leg, bw_error *error) {
+    leg->bytes = bw_round_up(leg->bytes, 8); /* it writes, and is credited, whole words */
+    return prepare_access(leg, error);
+}
+
+static bw_status arm_write(bw_leg *leg, bw_error *error) {
+    return bw_fill_on(BW_ON_HOST, leg->dst, leg->stride, leg->seed, BW_POISON, error);
+}
+
+static bw_status cpu_write(bw_leg *leg, const bw_command *command, bw_error *error) {
+    (void)error;
+    bw_pattern_fill(leg->dst->pointer, 0, command->bytes, leg->seed, 0);
+    atomic_thread_fence(memory_order_seq_cst);
+    return BW_OK;
+}
+
+static bw_status prepare_allocation(bw_leg *leg, bw_error *error) {
+    (void)error;
+    leg->fresh = leg->host_clock = true;
+    leg->src = leg->dst = &leg->rig->on_host[0];
+    return BW_OK;
+}
+
+static void release(bw_leg *leg) {
+    bw_rig_shed(leg->rig, false);
+}
+
+static bw_status arm_allocation(bw_leg *leg, bw_error *error) {
+    release(leg);
+    *leg->src = (bw_block){.kind = leg->kind, .bytes = leg->stride, .bare = true};
+    return bw_block_admit(leg->rig, leg->src, error);
+}
+
+/* Memory counts as allocated when every page has been touched. */
+static bw_status allocate(bw_leg *leg, const bw_command *command, bw_error *error) {
+    (void)command;
+    BW_TRY(bw_block_obtain(leg->src, error));
+    BW_TRY(bw_block_map(leg->src, leg->stride, BW_MAP_OVERWRITE, error));
+    bw_touch(leg->src->pointer, leg->stride);
+    return BW_OK;
+}
+
+static bw_status check_allocation(bw_leg *leg, int64_t *bad, bw_error *error) {
+    BW_TRY(arm_read(leg, error));
+    return check_whole(leg, bad, error);
+}
+
+#define HOST_METHOD(label, ...)                                                                    \
+    { .name = (label), .unbatched = true, .finish = bw_no_wait, __VA_ARGS__ }
+static const bw_method methods[] = {
+    HOST_METHOD("cpu-read", .prepare = prepare_access, .arm = arm_read, .move = cpu_read,
+                .check = check_whole),
+    HOST_METHOD("cpu-write", .prepare = prepare_write, .arm = arm_write, .move = cpu_write),
+    HOST_METHOD("allocate", .prepare = prepare_allocation, .arm = arm_allocation, .move = allocate,
+                .check = check_allocation, .end = release),
+};
+
+static void note_managed_access(bw_bench *bench, const bw_device *device) {
+    bw_error unused;
+    const char *answer = NULL;
+    if (bw_device_supports(device, BW_MEM_SVM, &unused) == BW_OK)
+        answer = "may touch shared virtual memory only while it is mapped, and not during a kernel";
+    else if (bw_device_supports(device, BW_OP_MIGRATE, &unused) == BW_OK)
+        answer = "may touch managed memory while a kernel runs";
+    else if (bw_device_supports(device, BW_MEM_MANAGED, &unused) == BW_OK)
+        answer = "may not touch managed memory while any kernel runs: that is a bus error";
+    if (answer)
+        BW_PUSH(bench->arena, bench->notes,
+                bw_format(bench->arena, "With %s, the CPU %s.", device->id, answer));
+}
+
+void bw_plan_host(bw_plan *plan, const bw_devices *devices) {
+    note_managed_access(plan->bench, devices->items[0]);
+    BW_EACH (memory, bw_memories) {
+        /* The others are held against pageable memory. */
+        if (memory->kind != BW_MEM_PAGEABLE &&
+            !bw_chosen(&plan->bench->options->memories, memory->name, true))
+            continue;
+        bw_job job = bw_new_job("host", devices, 0);
+        job.row.memory = memory->name;
+        job.kind = memory->kind;
+        for (job.method = methods; job.method < methods + BW_COUNT(methods); job.method++) {
+            bool crawls = memory->kind == BW_MEM_WRITE_COMBINED && job.method->move == cpu_read;
+            bw_plan_sizes(plan, job, crawls ? 8 * BW_MIB : 64 * BW_MIB);
+        }
+        job.method = &bw_copy_method;
+        job.row.access = "direct";
+        job.row.direction = "h2d";
+        if (!bw_is(memory->name, "managed"))
+            bw_plan_sizes(plan, job, 64 * BW_MIB);
+    }
+}

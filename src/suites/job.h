@@ -1,0 +1,57 @@
+/* What the tests are made of: jobs, each of which yields one row. */
+#ifndef BW_JOB_H
+#define BW_JOB_H
+
+#include "methods/methods.h"
+
+typedef struct bw_job {
+    bw_result row;        /* what is known before it runs */
+    bw_devices devices;   /* these become the bench's rigs */
+    size_t first, second; /* the rigs that it is about */
+    uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
+    bw_feature kind;
+    const bw_method *method;
+    const char *skip; /* why it cannot run */
+    /* Fills in and judges the row. BW_UNSUPPORTED skips it. */
+    bw_status (*run)(bw_bench *bench, const struct bw_job *job, bw_result *row, bw_error *error);
+} bw_job;
+
+typedef struct {
+    bw_bench *bench;
+    BW_LIST(bw_job) jobs;
+} bw_plan;
+
+/* A job of one device, or of several, with a blank row. */
+bw_job bw_new_job(const char *test, const bw_devices *devices, size_t first);
+/* Adds it, unless it is excluded or its backend has no such thing at all. */
+void bw_plan_add(bw_plan *plan, bw_job job);
+/* Adds it for each size that the user gave, or else for the default, up to `usual_bytes`. */
+void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes);
+/* The leg of a job that moves its row's bytes one way. */
+bw_leg bw_job_leg(bw_bench *bench, const bw_job *job, bw_way way);
+/* BW_H2H for anything that names no single direction. */
+bw_way bw_way_named(const char *direction);
+/* Runs a job that needs no more than that, in its row's direction or in both. */
+bw_status bw_run_transfer(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error);
+
+typedef struct {
+    const char *name;
+    bw_feature kind;
+} bw_memory;
+typedef struct {
+    const bw_memory *items;
+    size_t count;
+} bw_memory_list;
+/* Pageable comes first. Managed memory has two entries, of which a backend has one at most. */
+extern const bw_memory_list bw_memories;
+
+/* Each is given one device, or all selected devices of one backend. */
+void bw_plan_bandwidth(bw_plan *plan, const bw_devices *devices);
+void bw_plan_latency(bw_plan *plan, const bw_devices *devices);
+void bw_plan_overlap(bw_plan *plan, const bw_devices *devices);
+void bw_plan_host(bw_plan *plan, const bw_devices *devices);
+void bw_plan_self_check(bw_plan *plan, const bw_devices *devices);
+void bw_plan_concurrent(bw_plan *plan, const bw_devices *devices);
+void bw_plan_peer(bw_plan *plan, const bw_devices *devices);
+
+#endif

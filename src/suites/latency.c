@@ -1,0 +1,122 @@
+/* The latency test: one small copy, and one load by the device from host memory. */
+#include "sampling/sampler.h"
+#include "suites/job.h"
+
+#include <string.h>
+
+enum { COPY_BYTES = 8, NODE_BYTES = 128, NODES = 16384, HOPS = 1024, NODES_IN_PAGE = 32 };
+
+static bw_status run_copy(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
+    bw_leg leg = bw_job_leg(bench, job, bw_way_named(row->direction));
+    leg.samples = 200;
+    if (bw_is(row->variant, "round-trip")) {
+        leg.batch = 1;
+        leg.samples = 1000;
+        leg.host_clock = true;
+    }
+    return bw_measure(&leg, 1, row, error);
+}
+
+/* Page by page, so that address translation is not what is measured, and in a scattered order
+ * within each, so that no prefetcher guesses it. */
+static uint32_t next_node(uint32_t node) {
+    uint32_t within = (node * 5 + 13) % NODES_IN_PAGE;
+    return (node - node % NODES_IN_PAGE + (within ? within : NODES_IN_PAGE)) % NODES;
+}
+
+/* The leg's state counts its passes; each goes on where the last one stopped. */
+static uint32_t first_node(const bw_leg *leg) {
+    return (uint32_t)(*(const uint64_t *)leg->state * HOPS % NODES);
+}
+
+/* Each sample runs on another compute unit, since they differ in their distance to the link. */
+static bw_status prepare_chase(bw_leg *leg, bw_error *error) {
+    bw_rig *rig = leg->rig;
+    leg->state = bw_alloc(&rig->bench->scratch, 1, sizeof(uint64_t));
+    leg->fresh = true;
+    leg->repeats = HOPS;
+    if (!leg->samples)
+        leg->samples = (uint64_t)BW_MAX(rig->device->info.compute_units, 32);
+    leg->src = &rig->on_host[0];
+    leg->dst = &rig->answer;
+    BW_TRY(bw_rig_reserve(rig, leg->src, leg->kind, (uint64_t)NODES * NODE_BYTES, error));
+    BW_TRY(bw_block_map(leg->src, (uint64_t)NODES * NODE_BYTES, BW_MAP_OVERWRITE, error));
+    for (uint32_t node = 0; node < NODES; node++)
+        memcpy(leg->src->pointer + (size_t)node * NODE_BYTES, &(uint32_t){next_node(node)}, 4);
+    return bw_block_unmap(leg->src, error);
+}
+
+static bw_status arm_chase(bw_leg *leg, bw_error *error) {
+    ++*(uint64_t *)leg->state;
+    return bw_exchange_answer(leg->rig, true, (uint32_t[2]){UINT32_MAX, UINT32_MAX}, error);
+}
+
+static bw_status chase(bw_leg *leg, const bw_command *command, bw_error *error) {
+    bw_command all = *command;
+    all.bytes = (uint64_t)NODES * NODE_BYTES;
+    return leg->rig->api->launch(leg->queue, BW_KERNEL_CHASE, &all,
+                                 (uint64_t[3]){first_node(leg), HOPS, *(uint64_t *)leg->state},
+                                 error);
+}
+
+static bw_status check_chase(bw_leg *leg, int64_t *bad, bw_error *error) {
+    uint32_t answer[2] = {0}, node = first_node(leg), sum = 0;
+    for (int hop = 0; hop < HOPS; hop++) {
+        node = next_node(node);
+        sum += node;
+    }
+    BW_TRY(bw_exchange_answer(leg->rig, false, answer, error));
+    *bad = answer[0] == node && answer[1] == sum ? -1 : (int64_t)first_node(leg) * NODE_BYTES;
+    return BW_OK;
+}
+
+static const bw_method chase_method = {.name = "kernel",
+                                       .needs = BW_BIT(BW_OP_KERNELS),
+                                       .unbatched = true,
+                                       .prepare = prepare_chase,
+                                       .arm = arm_chase,
+                                       .move = chase,
+                                       .check = check_chase};
+
+static void plan_copies(bw_plan *plan, bw_job job) {
+    static const char *const variants[] = {"queued", "round-trip"};
+    const bw_options *options = plan->bench->options;
+    for (bw_way way = BW_H2D; way <= BW_D2H; way++) {
+        job.row.direction = bw_way_names[way];
+        for (size_t i = 0; i < BW_COUNT(variants); i++) {
+            job.row.variant = variants[i];
+            job.row.bytes = COPY_BYTES;
+            if (!bw_chosen(&options->directions, job.row.direction, true))
+                continue;
+            /* Beside other tests, a size is meant for them. */
+            if (options->tests.count == 1)
+                bw_plan_sizes(plan, job, COPY_BYTES);
+            else
+                bw_plan_add(plan, job);
+        }
+    }
+}
+
+void bw_plan_latency(bw_plan *plan, const bw_devices *devices) {
+    const bw_options *options = plan->bench->options;
+    BW_EACH (memory, bw_memories) {
+        bw_job job = bw_new_job("latency", devices, 0);
+        job.row.memory = memory->name;
+        job.row.access = "direct";
+        job.kind = memory->kind;
+        job.run = run_copy;
+        if (!bw_is(memory->name, "managed") &&
+            bw_chosen(&options->memories, memory->name, memory->kind == BW_MEM_PINNED))
+            plan_copies(plan, job);
+    }
+    bw_job job = bw_new_job("latency", devices, 0);
+    job.row.memory = job.row.access = "mapped";
+    job.row.direction = "h2d";
+    job.row.variant = "pointer-chase";
+    job.row.bytes = sizeof(uint32_t);
+    job.kind = BW_MEM_MAPPED;
+    job.method = &chase_method;
+    if (bw_chosen(&options->memories, "mapped", true) &&
+        bw_chosen(&options->directions, "h2d", true))
+        bw_plan_add(plan, job);
+}

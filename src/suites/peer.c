@@ -1,0 +1,127 @@
+/* The peer test: copies from card to card, directly where the driver allows it. */
+#include "link/topology.h"
+#include "sampling/evidence.h"
+#include "sampling/sampler.h"
+#include "suites/job.h"
+#include "util/system.h"
+
+#define CHUNK_BYTES (4 * BW_MIB)
+
+static bw_status prepare_relay(bw_leg *leg, bw_error *error) {
+    leg->host_clock = true; /* no one clock covers both cards */
+    BW_TRY(bw_leg_reserve(leg, error));
+    return bw_rig_reserve(leg->rig, &leg->rig->on_host[0], BW_MEM_PINNED, bw_leg_span(leg), error);
+}
+
+/* The receiver uploads each chunk as soon as the sender has downloaded it. */
+static bw_status relay(bw_leg *leg, const bw_command *command, bw_error *error) {
+    const bw_backend *api = leg->rig->api;
+    bw_queue *receiving = leg->peer->queues[1];
+    bw_mark *landed = leg->rig->stamps[0].end;
+    for (uint64_t done = 0; done < command->bytes; done += CHUNK_BYTES) {
+        bw_command down = *command;
+        down.src_offset = down.dst_offset = command->src_offset + done;
+        down.bytes = BW_MIN(CHUNK_BYTES, command->bytes - done);
+        bw_command up = down;
+        down.dst = up.src = leg->rig->on_host[0].buffer;
+        down.stamps.end = landed;
+        BW_TRY(api->copy(leg->queue, &down, error));
+        BW_TRY(api->flush(leg->queue, error));
+        BW_TRY(api->await(receiving, landed, error));
+        BW_TRY(api->copy(receiving, &up, error));
+        BW_TRY(api->flush(receiving, error));
+    }
+    return BW_OK;
+}
+
+static bw_status finish_relay(bw_leg *leg, bw_error *error) {
+    return leg->rig->api->wait(leg->peer->queues[1], error);
+}
+
+static void end_relay(bw_leg *leg) {
+    bw_queue_drain(leg->peer, leg->peer->queues[1]);
+}
+
+static const bw_method relay_method = {.name = "copy",
+                                       .prepare = prepare_relay,
+                                       .move = relay,
+                                       .finish = finish_relay,
+                                       .end = end_relay};
+
+static bw_status enable_direct(const bw_rig *a, const bw_rig *b, bw_error *error) {
+    BW_TRY(bw_device_supports(a->device, BW_OP_PEER, error));
+    BW_TRY(a->api->enable_peer(a->context, b->context, error));
+    return a->api->enable_peer(b->context, a->context, error);
+}
+
+static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
+    bw_rig *a = &bench->rigs[job->first], *b = &bench->rigs[job->second];
+    bw_status status = enable_direct(a, b, error);
+    if (status != BW_OK && status != BW_UNSUPPORTED)
+        return status;
+    bool direct = status == BW_OK, nvlink = false;
+    bool known =
+        !direct || bw_nvml_nvlink(bw_rig_monitor(a)->nvml, bw_rig_monitor(b)->nvml, &nvlink);
+    row->path = !direct ? "host" : nvlink ? "nvlink" : "direct";
+
+    bw_leg legs[2] = {bw_job_leg(bench, job, BW_D2D)};
+    size_t count = bw_is(row->direction, "bidir") ? 2 : 1;
+    legs[0].method = direct ? &bw_copy_method : &relay_method;
+    legs[0].off_link = nvlink;
+    legs[1] = legs[0];
+    legs[0].peer = legs[1].rig = b;
+    legs[1].peer = a;
+    bw_evidence whole;
+    BW_TRY(bw_sample(legs, count, &whole, error));
+
+    /* A direct path of an unknown kind may be NVLink, and is not held against PCIe either. */
+    const bw_link *from = bw_row_link(a), *to = bw_row_link(b);
+    double limit =
+        direct ? bw_peer_limit(from, to) : fmin(from->limit_gb_per_s, to->limit_gb_per_s);
+    if (nvlink || (!known && !bench->options->link.source))
+        limit = NAN;
+    legs[0].evidence.limit_gb_per_s = legs[1].evidence.limit_gb_per_s = limit;
+    if (count == 1) {
+        bw_judge_leg(legs, row);
+        return BW_OK;
+    }
+    whole.limit_gb_per_s = 2 * limit;
+    bw_add_parts(legs, count, row);
+    bw_judge(bench->arena, row, &whole);
+    return BW_OK;
+}
+
+static bw_job peer_job(const bw_devices *devices, size_t first, const char *direction) {
+    bw_job job = bw_new_job("peer", devices, first);
+    job.row.memory = "device";
+    job.row.access = "direct";
+    job.row.direction = direction;
+    job.run = run;
+    return job;
+}
+
+static void plan_pair(bw_plan *plan, const bw_devices *devices, size_t first, size_t second,
+                      const char *direction) {
+    bw_job job = peer_job(devices, first, direction);
+    job.second = second;
+    job.row.peer = devices->items[second]->id;
+    if (devices->items[first]->info.group != devices->items[second]->info.group)
+        job.skip = "the two cards have different drivers";
+    bw_plan_sizes(plan, job, UINT64_MAX);
+}
+
+void bw_plan_peer(bw_plan *plan, const bw_devices *devices) {
+    if (devices->count == 1) {
+        bw_job job = peer_job(devices, 0, "d2d");
+        job.skip = "it needs two cards, and one is selected";
+        bw_plan_add(plan, job);
+    }
+    for (size_t first = 0; first < devices->count; first++) {
+        for (size_t second = 0; second < devices->count; second++) {
+            if (first != second)
+                plan_pair(plan, devices, first, second, "d2d");
+            if (first < second)
+                plan_pair(plan, devices, first, second, "bidir");
+        }
+    }
+}

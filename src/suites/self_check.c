@@ -1,0 +1,147 @@
+/* The self-check: the classic mistakes, made on purpose and put through the real sampler and
+ * judge, each beside the honest form of the same transfer. */
+#include "sampling/sampler.h"
+#include "suites/job.h"
+#include "util/system.h"
+
+#include <string.h>
+
+/* Where device memory cannot be mapped, a pinned buffer stands in for the driver's host copy. */
+static bw_block *host_copy(bw_leg *leg) {
+    return leg->state ? leg->state : leg->dst;
+}
+
+static bw_status prepare_mapping(bw_leg *leg, bw_error *error) {
+    BW_TRY(bw_leg_reserve(leg, error));
+    if (bw_device_supports(leg->rig->device, BW_OP_MAP_DEVICE, error) == BW_OK)
+        return BW_OK;
+    bw_block *pinned = leg->state = bw_alloc(&leg->rig->bench->scratch, 1, sizeof *pinned);
+    *pinned = (bw_block){.kind = BW_MEM_PINNED, .bytes = leg->stride};
+    return bw_block_allocate(leg->rig, pinned, error);
+}
+
+static void end_with_block(bw_leg *leg) {
+    bw_error error;
+    if (leg->dst)
+        bw_rig_tidy(leg->rig, bw_block_unmap(leg->dst, &error), &error);
+    if (leg->state)
+        bw_block_release(leg->state);
+}
+
+static bw_status write_host_copy(bw_leg *leg, const bw_command *command, bw_error *error) {
+    BW_TRY(bw_block_map(host_copy(leg), leg->bytes, BW_MAP_OVERWRITE, error));
+    memcpy(host_copy(leg)->pointer, leg->src->pointer, command->bytes);
+    return BW_OK;
+}
+
+static bw_status deliver_host_copy(bw_leg *leg, bw_error *error) {
+    if (!leg->state)
+        return bw_block_unmap(leg->dst, error);
+    bw_command all = {.dst = leg->dst->buffer, .src = host_copy(leg)->buffer, .bytes = leg->bytes};
+    BW_TRY(bw_move_by_copy(leg, &all, error));
+    return leg->rig->api->wait(leg->queue, error);
+}
+
+static bw_status deliver_and_check(bw_leg *leg, int64_t *bad, bw_error *error) {
+    BW_TRY(deliver_host_copy(leg, error));
+    return bw_leg_check(leg, bad, error);
+}
+
+static bw_status wait_and_arm(bw_leg *leg, bw_error *error) {
+    BW_TRY(leg->rig->api->wait(leg->queue, error));
+    return bw_leg_arm(leg, error);
+}
+
+/* Where no runtime moves a host buffer behind the program's back, it is moved here. */
+static bw_status prepare_moved(bw_leg *leg, bw_error *error) {
+    bool hint = bw_module_has(leg->rig->device->module, BW_MEM_HOST_HINT);
+    leg->src = leg->state = bw_alloc(&leg->rig->bench->scratch, 1, sizeof *leg->src);
+    *leg->src = (bw_block){.kind = hint ? BW_MEM_HOST_HINT : BW_MEM_DEVICE, .bytes = leg->stride};
+    BW_TRY(bw_block_allocate(leg->rig, leg->src, error));
+    return bw_leg_reserve(leg, error);
+}
+
+static bw_status copy_half(bw_leg *leg, const bw_command *command, bw_error *error) {
+    bw_command half = *command;
+    half.bytes -= half.bytes / 2;
+    return bw_move_by_copy(leg, &half, error);
+}
+
+static const bw_method map_once = {.name = "map",
+                                   .unbatched = true,
+                                   .prepare = prepare_mapping,
+                                   .move = write_host_copy,
+                                   .check = deliver_and_check,
+                                   .end = end_with_block};
+static const bw_method map_each_time = {.name = "map",
+                                        .unbatched = true,
+                                        .prepare = prepare_mapping,
+                                        .move = write_host_copy,
+                                        .finish = deliver_host_copy,
+                                        .end = end_with_block};
+static const bw_method no_wait = {
+    .name = "copy", .arm = wait_and_arm, .move = bw_move_by_copy, .finish = bw_no_wait};
+static const bw_method moved_buffer = {.name = "kernel",
+                                       .needs = BW_BIT(BW_OP_KERNELS),
+                                       .unbatched = true,
+                                       .prepare = prepare_moved,
+                                       .move = bw_move_by_kernel,
+                                       .end = end_with_block};
+static const bw_method drop_half = {.name = "copy", .move = copy_half};
+
+static const struct {
+    const char *name, *memory, *access;
+    bw_feature kind;
+    const bw_method *wrong, *right;
+} mistakes[] = {
+    {"map-once", "pageable", "mapped", BW_MEM_PAGEABLE, &map_once, &map_each_time},
+    {"no-wait", "pinned", "direct", BW_MEM_PINNED, &no_wait, &bw_copy_method},
+    {"drop-half", "pinned", "direct", BW_MEM_PINNED, &drop_half, &bw_copy_method},
+    {"moved-buffer", "mapped", "mapped", BW_MEM_MAPPED, &moved_buffer, &bw_kernel_method},
+};
+
+static const char *what_caught(bw_arena *arena, const bw_result *row) {
+    static const char *const checks[] = {"exceeds-link", "not-on-link", "data-mismatch",
+                                         "clock-mismatch"};
+    bw_texts caught = {0};
+    for (size_t i = 0; i < BW_COUNT(checks); i++)
+        if (bw_find_finding(row, checks[i]))
+            BW_PUSH(arena, caught, checks[i]);
+    return caught.count ? bw_format(arena, "caught by %s", bw_join(arena, &caught, ", "))
+                        : "this device offers no evidence";
+}
+
+static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
+    bw_leg wrong = bw_job_leg(bench, job, BW_H2D), right = wrong;
+    bw_result honest = *row;
+    for (size_t i = 0; i < BW_COUNT(mistakes); i++)
+        if (mistakes[i].wrong == job->method)
+            right.method = mistakes[i].right;
+    BW_TRY(bw_measure(&right, 1, &honest, error));
+    if (!bw_known(honest.gb_per_s) || bw_is(honest.verdict, "invalid"))
+        return BW_FAIL(error, BW_FAILED,
+                       "the honest transfer is itself %s; run bwtest without --self-check",
+                       honest.verdict);
+    BW_TRY(bw_measure(&wrong, 1, row, error));
+    if (!bw_known(row->gb_per_s))
+        return BW_OK;
+    row->true_gb_per_s = honest.gb_per_s;
+    row->reason = what_caught(bench->arena, row);
+    if (bw_is(row->verdict, "valid"))
+        row->verdict = "unchecked"; /* a known mistake is never called valid */
+    return BW_OK;
+}
+
+void bw_plan_self_check(bw_plan *plan, const bw_devices *devices) {
+    for (size_t i = 0; i < BW_COUNT(mistakes); i++) {
+        bw_job job = bw_new_job("self-check", devices, 0);
+        job.row.variant = mistakes[i].name;
+        job.row.memory = mistakes[i].memory;
+        job.row.access = mistakes[i].access;
+        job.row.direction = "h2d";
+        job.kind = mistakes[i].kind;
+        job.method = mistakes[i].wrong;
+        job.run = run;
+        bw_plan_sizes(plan, job, BW_WITNESS_BYTES);
+    }
+}
