@@ -33,7 +33,7 @@ libcore_la_SOURCES = \
 	src/run/runner.h src/run/supervisor.c src/run/supervisor.h \
 	src/suites/bandwidth.c src/suites/concurrent.c src/suites/host.c src/suites/job.c \
 	src/suites/job.h src/suites/latency.c src/suites/overlap.c src/suites/peer.c \
-	src/suites/self_check.c \
+	src/suites/self_check.c src/suites/suites.c src/suites/suites.h \
 	src/methods/direct.c src/methods/methods.h src/methods/migrate.c src/methods/staged.c \
 	src/methods/stream_copy.c src/methods/stream_copy.h \
 	src/sampling/contents.c src/sampling/contents.h src/sampling/evidence.c \
@@ -51,7 +51,8 @@ libcore_la_SOURCES = \
 	src/link/path.h src/link/pcie.c src/link/pcie.h src/link/sysfs.c src/link/sysfs.h \
 	src/link/topology.c src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
-	src/model/fields.h src/model/record.c src/model/record.h src/model/request.h \
+	src/model/fields.h src/model/findings.c src/model/findings.h src/model/record.c \
+	src/model/record.h src/model/request.h src/model/vocabulary.c src/model/vocabulary.h \
 	src/util/arena.c src/util/arena.h src/util/index.c src/util/index.h src/util/resources.c \
 	src/util/resources.h src/util/statistics.c src/util/statistics.h src/util/system.c \
 	src/util/system.h src/util/team.c src/util/team.h src/util/text.c src/util/text.h

@@ -16,9 +16,9 @@ void bw_print_help(FILE *out) {
                 bw_format(&arena, "  --%s%s%s", option->name, option->value ? "=" : "",
                           bw_or(option->value, "")));
         bw_put_wrapped(out, option->help, INDENT, INDENT);
-        if (!option->value || !option->choices)
+        bw_texts choices = bw_option_choices(&arena, option);
+        if (!option->value || !choices.count)
             continue;
-        bw_texts choices = bw_split(&arena, option->choices, ',');
         fprintf(out, "%*s", INDENT, "");
         bw_put_wrapped(out, bw_format(&arena, "[%s]", bw_join(&arena, &choices, ", ")), INDENT,
                        INDENT + 1);
@@ -32,12 +32,12 @@ void bw_print_help(FILE *out) {
 static void complete_value(FILE *out, const bw_option *option, const char *typed) {
     if (bw_is(option->value, "FILE") || bw_is(option->value, "DIR"))
         fprintf(out, "%s\n", option->value);
-    if (!option->value || !option->choices)
+    if (!option->value)
         return;
     bw_arena arena = {0};
     const char *comma = option->list ? strrchr(typed, ',') : NULL;
     const char *last = comma ? comma + 1 : typed;
-    bw_texts choices = bw_split(&arena, option->choices, ',');
+    bw_texts choices = bw_option_choices(&arena, option);
     BW_EACH (choice, choices)
         if (strncasecmp(*choice, last, strlen(last)) == 0)
             fprintf(out, "%.*s%s\n", (int)(last - typed), typed, *choice);

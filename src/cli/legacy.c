@@ -109,7 +109,7 @@ static const char *spell_out(bw_arena *arena, const legacy_choices *choices, bw_
         return "--backend takes one backend with --compat";
     bool combined = choices->write_combined && among(arena, "pinned", choices->memory);
     bool index = choices->device[strspn(choices->device, "-0123456789")] == '\0';
-    options->method = among(arena, "mapped", choices->access) ? "map" : "copy";
+    options->method = among(arena, "mapped", choices->access) ? BW_BY_MAP : BW_BY_COPY;
     BW_PUSH(arena, *arguments, bw_format(arena, "--backend=%s", choices->backend));
     BW_PUSH(arena, *arguments,
             bw_format(arena, "--device=%s%s%s", index ? choices->backend : "", index ? ":" : "",

@@ -2,6 +2,7 @@
 
 #include "cli/legacy.h"
 #include "cli/units.h"
+#include "suites/suites.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -14,10 +15,35 @@
                             __attribute__((unused)) const char *value, bw_options *options)
 #define MEMBER(type) ((type *)(void *)((char *)options + option->offset))
 
+static bool offered(const bw_vocabulary *words, unsigned word) {
+    return words != &bw_test_words || bw_suite_of((bw_test)word)->choice != BW_OWN_OPTION;
+}
+
+static void offer(bw_arena *arena, const bw_vocabulary *words, bw_texts *choices) {
+    for (unsigned word = BW_FIRST_WORD; word < words->offered_end; word++)
+        if (offered(words, word))
+            bw_add_once(arena, choices, words->names[word]);
+}
+
+bw_texts bw_option_choices(bw_arena *arena, const bw_option *option) {
+    bw_texts choices = {0};
+    if (option->choices)
+        return bw_split(arena, option->choices, ',');
+    if (option->words) {
+        offer(arena, option->words, &choices);
+        BW_PUSH(arena, choices, "all");
+    } else if (option->offset == offsetof(bw_options, excluded)) {
+        offer(arena, &bw_memory_words, &choices);
+        offer(arena, &bw_method_words, &choices);
+        offer(arena, &bw_test_words, &choices);
+    }
+    return choices;
+}
+
 /* Finds `value` among the choices. */
 static const char *choose(bw_arena *arena, const bw_option *option, const char *value,
                           const char **choice) {
-    bw_texts choices = bw_split(arena, option->choices, ',');
+    bw_texts choices = bw_option_choices(arena, option);
     BW_EACH (name, choices) {
         *choice = *name;
         if (strcasecmp(*name, value) == 0)
@@ -56,13 +82,18 @@ SETTER(set_choice) {
 
 SETTER(add_choice) {
     const char *choice = NULL, *problem = choose(arena, option, value, &choice);
-    if (problem)
-        return problem;
-    bw_texts names = bw_split(arena, bw_is(choice, "all") ? option->choices : choice, ',');
-    BW_EACH (name, names)
-        if (!bw_is(*name, "all"))
-            bw_add_once(arena, MEMBER(bw_texts), *name);
-    return NULL;
+    return problem ? problem : add_text(arena, option, choice, options);
+}
+
+SETTER(add_word) {
+    const bw_vocabulary *words = option->words;
+    const char *choice = NULL, *problem = choose(arena, option, value, &choice);
+    for (unsigned word = BW_FIRST_WORD; !problem && word < words->offered_end; word++) {
+        bool in_all = words != &bw_test_words || bw_suite_of((bw_test)word)->choice == BW_IN_ALL;
+        if (bw_is(choice, words->names[word]) || (in_all && bw_is(choice, "all")))
+            *MEMBER(bw_word_set) |= BW_BIT(word);
+    }
+    return problem;
 }
 
 SETTER(set_count) {
@@ -135,26 +166,23 @@ SETTER(set_compat) {
 }
 
 #define AT(member) .offset = offsetof(bw_options, member)
-#define MEMORIES "pageable,pinned,mapped,managed,registered,write-combined"
-#define TESTS "bandwidth,latency,overlap,host,concurrent,peer"
-
 /* clang-format off */
 static const bw_option table[] = {
     {"backend", "LIST", add_name, AT(backends), .list = true, .heading = "What to measure",
      .help = "backends from --list (default: all that work)"},
     {"device", "LIST", add_name, AT(devices), .list = true,
      .help = "card numbers or ids from --list, PCI addresses, UUIDs, or all (default: every GPU)"},
-    {"test", "LIST", add_choice, AT(tests), TESTS ",all", .list = true,
+    {"test", "LIST", add_word, AT(tests), .words = &bw_test_words, .list = true,
      .help = "tests to run (default: bandwidth)"},
-    {"memory", "LIST", add_choice, AT(memories), MEMORIES ",all", .list = true,
+    {"memory", "LIST", add_word, AT(memories), .words = &bw_memory_words, .list = true,
      .help = "where the host's bytes live (default: the first four)"},
-    {"access", "LIST", add_choice, AT(accesses), "direct,mapped,staged,all", .list = true,
+    {"access", "LIST", add_word, AT(accesses), .words = &bw_access_words, .list = true,
      .help = "how they move (default: each memory's usual way)"},
-    {"direction", "LIST", add_choice, AT(directions), "h2d,d2h,bidir,d2d,all", .list = true,
+    {"direction", "LIST", add_word, AT(directions), .words = &bw_direction_words, .list = true,
      .help = "which way (default: h2d,d2h)"},
-    {"htod", NULL, add_choice, AT(directions), "h2d", .help = "add h2d"},
-    {"dtoh", NULL, add_choice, AT(directions), "d2h", .help = "add d2h"},
-    {"dtod", NULL, add_choice, AT(directions), "d2d", .help = "add d2d"},
+    {"htod", NULL, add_word, AT(directions), "h2d", .words = &bw_direction_words, .help = "add h2d"},
+    {"dtoh", NULL, add_word, AT(directions), "d2h", .words = &bw_direction_words, .help = "add d2h"},
+    {"dtod", NULL, add_word, AT(directions), "d2d", .words = &bw_direction_words, .help = "add d2d"},
     {"size", "LIST", add_size, .list = true,
      .help = "bytes per transfer: 4096, 64K, 1.5G, 32MB (default: 256MiB)"},
     {"mode", "MODE", set_choice, AT(mode), "quick,range,shmoo",
@@ -162,8 +190,7 @@ static const bw_option table[] = {
     {"start", "SIZE", set_size, AT(start), .help = "the first size of a range"},
     {"end", "SIZE", set_size, AT(end), .help = "the last size of a range"},
     {"increment", "SIZE", set_size, AT(increment), .help = "the step of a range"},
-    {"exclude", "LIST", add_choice, AT(excluded),
-     MEMORIES ",copy,kernel,map,prefetch,fault,svm,staged," TESTS, .list = true,
+    {"exclude", "LIST", add_choice, AT(excluded), .list = true,
      .help = "never run these; adds to BWTEST_EXCLUDE"},
 
     {"samples", "N", set_count, AT(samples), .most = 100000, .heading = "How to measure",

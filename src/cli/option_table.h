@@ -15,7 +15,8 @@ typedef struct bw_option {
     bool list;           /* `set` is called for each comma-separated piece */
     int64_t most;        /* of a count */
     const char *help;
-    const char *heading; /* of the group that starts here */
+    const bw_vocabulary *words; /* if set, the choices come from it */
+    const char *heading;        /* of the group that starts here */
 } bw_option;
 
 typedef struct {
@@ -27,6 +28,9 @@ extern const bw_option_list bw_option_table;
 
 /* NULL if there is none of that name. */
 const bw_option *bw_find_option(const char *name);
+
+/* The values that it takes; none if they are not a fixed set. */
+bw_texts bw_option_choices(bw_arena *arena, const bw_option *option);
 
 void bw_print_help(FILE *out);
 /* Prints the words that can complete `word`, one a line; "FILE" or "DIR" asks for paths. */

@@ -5,6 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+static const char *accepted(bw_arena *arena, const bw_option *option) {
+    bw_texts choices = bw_option_choices(arena, option);
+    return choices.count ? bw_join(arena, &choices, ",") : option->value;
+}
+
 /* `label` is how the user spelt the option. */
 static const char *apply(bw_arena *arena, const bw_option *option, const char *label,
                          const char *value, bw_options *options) {
@@ -16,7 +21,7 @@ static const char *apply(bw_arena *arena, const bw_option *option, const char *l
     BW_EACH (piece, pieces) {
         if (option->value && !**piece)
             return bw_format(arena, "%s has an empty value; expected %s", label,
-                             bw_or(option->choices, option->value));
+                             accepted(arena, option));
         const char *expected = option->set(arena, option, *piece, options);
         if (expected)
             return bw_format(arena, "%s: bad value '%s'; expected %s", label, *piece, expected);
@@ -52,8 +57,7 @@ static const char *take_option(bw_arena *arena, const bw_texts *arguments, size_
     if (!value && *at + 1 < arguments->count && arguments->items[*at + 1][0] != '-')
         value = arguments->items[++*at];
     if (!value)
-        return bw_format(arena, "%s needs a value: %s=%s", label, label,
-                         bw_or(option->choices, option->value));
+        return bw_format(arena, "%s needs a value: %s=%s", label, label, accepted(arena, option));
     return apply(arena, option, label, value, options);
 }
 
@@ -106,13 +110,13 @@ static const char *check_combination(bw_arena *arena, const bw_options *options)
         return "choose one of --list, --report, --self-check, --compat and --link-of or --judge";
     if (judge && !options->link.source && !options->link_of.text[0])
         return "--judge needs --link or --link-of";
-    if (options->self_check && options->tests.count)
+    if (options->self_check && options->tests)
         return "--self-check cannot be combined with --test";
     if (options->report && options->link.source)
         return "--link cannot be combined with --report: saved verdicts stand; try --judge";
     if (bw_known(options->tolerance_percent) && !options->baseline && !options->report)
         return "--tolerance needs --baseline or --report";
-    if (options->trace && !options->report && !bw_contains(&options->tests, "overlap"))
+    if (options->trace && !options->report && !bw_chosen(options->tests, BW_TEST_OVERLAP, false))
         return "--trace needs --test=overlap";
     if (!options->list && !link_job)
         return NULL;
@@ -151,6 +155,8 @@ const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char 
         problem = apply(arena, bw_find_option("exclude"), "BWTEST_EXCLUDE", exclude, options);
     if (!problem)
         problem = check_combination(arena, options);
+    if (!options->tests)
+        options->tests = BW_BIT(options->self_check ? BW_TEST_SELF_CHECK : BW_TEST_BANDWIDTH);
     if (!bw_known(options->tolerance_percent))
         options->tolerance_percent = 5;
     return problem ? problem : expand_sizes(arena, options);

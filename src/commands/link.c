@@ -19,16 +19,16 @@ static bool read_link(bw_arena *arena, const bw_options *options, bw_monitor *mo
     return listed || monitor->nvml.handle;
 }
 
-static const char *explain(bw_arena *arena, const char *verdict, double gb_per_s,
+static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
                            const bw_link *link) {
     const char *rate = bw_rate_text(arena, gb_per_s);
     double percent = 100 * gb_per_s / link->limit_gb_per_s;
-    if (bw_is(verdict, "invalid"))
+    if (verdict == BW_INVALID)
         return bw_format(
             arena,
             "invalid: %s GB/s is %.0f%% of what the link can carry, so the bytes did not cross it in the time measured. The usual causes are a copy from RAM to RAM, a clock stopped before the work ended, and a buffer that was on the device already.",
             rate, percent);
-    if (bw_is(verdict, "plausible"))
+    if (verdict == BW_PLAUSIBLE)
         return bw_format(
             arena,
             "plausible: %s GB/s is %.0f%% of what the link can carry. Whether the data arrived cannot be told from a figure.",
@@ -56,7 +56,7 @@ bw_exit bw_link_command(bw_arena *arena, const bw_options *options) {
     bool idle = !monitor->override && path->now.generation <= 2 &&
                 path->now.generation < path->both.generation;
     double rate = options->judge_gb_per_s, awake = idle ? bw_pcie_limit(path->capable) : NAN;
-    const char *verdict = bw_known(rate) ? bw_judge_figure(rate, &link, awake) : NULL;
+    bw_verdict verdict = bw_known(rate) ? bw_judge_figure(rate, &link, awake) : BW_NO_VERDICT;
 
     bool written = true;
     if (bw_is(options->format, "json")) {
@@ -72,7 +72,7 @@ bw_exit bw_link_command(bw_arena *arena, const bw_options *options) {
         if (verdict)
             bw_put_wrapped(stdout, explain(arena, verdict, rate, &link), 0, 2);
     }
-    if (!bw_finish_stdout(written) && !bw_is(verdict, "invalid"))
+    if (!bw_finish_stdout(written) && verdict != BW_INVALID)
         return BW_EXIT_FAILED;
-    return bw_is(verdict, "invalid") ? BW_EXIT_INVALID : BW_EXIT_OK;
+    return (verdict == BW_INVALID) ? BW_EXIT_INVALID : BW_EXIT_OK;
 }

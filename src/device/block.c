@@ -16,20 +16,14 @@ static bool may_migrate(const bw_block *block) {
 }
 
 static bw_status check_allowed(const bw_rig *rig, const bw_block *block, bw_error *error) {
-    static const struct {
-        bw_feature kind;
-        const char *name;
-    } names[] = {
-        {BW_MEM_PINNED, "pinned"},    {BW_MEM_MAPPED, "mapped"},
-        {BW_MEM_HOST_HINT, "mapped"}, {BW_MEM_REGISTERED, "registered"},
-        {BW_MEM_MANAGED, "managed"},  {BW_MEM_SVM, "managed"},
-        {BW_MEM_SVM, "svm"},          {BW_MEM_WRITE_COMBINED, "write-combined"},
-    };
-    for (size_t i = 0; i < BW_COUNT(names); i++)
-        if (names[i].kind == block->kind &&
-            bw_contains(&rig->bench->options->excluded, names[i].name))
-            return BW_FAIL(error, BW_UNSUPPORTED, "it needs %s memory, which is excluded",
-                           names[i].name);
+    const bw_options *options = rig->bench->options;
+    bw_memory memory = bw_memory_of(block->kind);
+    /* Every open device needs a little pageable memory for itself. */
+    if (memory != BW_PAGEABLE && BW_EXCLUDED(options, memory, memory))
+        return BW_FAIL(error, BW_UNSUPPORTED, "it needs %s memory, which is excluded",
+                       BW_WORD(memory, memory));
+    if (block->kind == BW_MEM_SVM && BW_EXCLUDED(options, method, BW_BY_SVM))
+        return BW_FAIL(error, BW_UNSUPPORTED, "it needs svm memory, which is excluded");
     return bw_device_supports(rig->device, block->kind, error);
 }
 

@@ -89,7 +89,7 @@ static void add_module(bw_arena *arena, const bw_options *options, bw_machine *m
 }
 
 bool bw_backend_wanted(const bw_options *options, const bw_module *module) {
-    return bw_chosen(&options->backends, module->name, true) ||
+    return !options->backends.count || bw_contains(&options->backends, module->name) ||
            bw_contains(&options->backends, "all");
 }
 
@@ -190,18 +190,13 @@ bw_status bw_device_supports(const bw_device *device, bw_feature feature, bw_err
 bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device) {
     static const struct {
         bw_feature feature;
-        const char *name;
+        const char *name; /* NULL for that of its memory kind */
     } capabilities[] = {
-        {BW_MEM_PINNED, "pinned"},
-        {BW_MEM_MAPPED, "mapped"},
-        {BW_MEM_REGISTERED, "registered"},
-        {BW_MEM_WRITE_COMBINED, "write-combined"},
-        {BW_MEM_MANAGED, "managed"},
-        {BW_OP_MIGRATE, "concurrent-managed"},
-        {BW_MEM_SVM, "svm"},
-        {BW_OP_PAGEABLE_ACCESS, "pageable-access"},
-        {BW_OP_MAP_DEVICE, "map"},
-        {BW_OP_KERNELS, "kernels"},
+        {BW_MEM_PINNED, NULL},     {BW_MEM_MAPPED, NULL},
+        {BW_MEM_REGISTERED, NULL}, {BW_MEM_WRITE_COMBINED, NULL},
+        {BW_MEM_MANAGED, NULL},    {BW_OP_MIGRATE, "concurrent-managed"},
+        {BW_MEM_SVM, "svm"},       {BW_OP_PAGEABLE_ACCESS, "pageable-access"},
+        {BW_OP_MAP_DEVICE, "map"}, {BW_OP_KERNELS, "kernels"},
     };
     const bw_card *card = device->card;
     const bw_device_info *info = &device->info;
@@ -223,6 +218,8 @@ bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device) {
     bw_error unused;
     for (size_t i = 0; i < BW_COUNT(capabilities); i++)
         if (bw_device_supports(device, capabilities[i].feature, &unused) == BW_OK)
-            BW_PUSH(arena, record.capabilities, capabilities[i].name);
+            BW_PUSH(arena, record.capabilities,
+                    bw_or(capabilities[i].name,
+                          BW_WORD(memory, bw_memory_of(capabilities[i].feature))));
     return record;
 }

@@ -119,9 +119,9 @@ bw_exit bw_exit_status(const bw_report *report) {
     BW_EACH (run, report->runs) {
         bool measured = false;
         BW_EACH (row, run->results) {
-            if (bw_is(row->verdict, "invalid") && !bw_is(row->test, "self-check"))
+            if (bw_is_false(row))
                 return BW_EXIT_INVALID;
-            failed |= bw_is(row->verdict, "error");
+            failed |= row->verdict == BW_ERROR;
             measured |= bw_known(row->gb_per_s);
         }
         failed |= !measured || !run->complete;

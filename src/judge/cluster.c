@@ -35,8 +35,8 @@ static bw_group *group_of(survey *s, const bw_run *run, const bw_result *row) {
 
 static bw_outlier assess(survey *s, const bw_run *run, const bw_result *row) {
     bw_outlier found = {.run = run, .row = row, .change_percent = NAN};
-    bool invalid = bw_is(row->verdict, "invalid") && !bw_is(row->test, "self-check");
-    if (invalid || bw_is(row->verdict, "error")) {
+    bool invalid = bw_is_false(row);
+    if (invalid || row->verdict == BW_ERROR) {
         found.problem =
             invalid ? "INVALID" : bw_format(s->arena, "ERROR: %s", bw_or(row->reason, ""));
         found.severity = invalid ? INVALID : ERROR;
@@ -54,7 +54,7 @@ static bw_outlier assess(survey *s, const bw_run *run, const bw_result *row) {
                                   bw_rate_text(s->arena, group->median));
         return found;
     }
-    if (bw_doubts_link(row))
+    if (bw_has_finding_that(row, BW_OF_LINK))
         found.problem = "no slower than its like, but its link needs a look";
     found.severity = WARNING;
     return found;
@@ -64,7 +64,8 @@ static void gather_findings(bw_arena *arena, bw_outlier *outlier) {
     bw_texts ids = {0};
     BW_EACH (row, outlier->run->results)
         BW_EACH (finding, row->findings)
-            if (bw_is(row->device, outlier->row->device) && bw_add_once(arena, &ids, finding->id))
+            if (bw_is(row->device, outlier->row->device) &&
+                bw_add_once(arena, &ids, bw_finding_name(finding)))
                 BW_PUSH(arena, outlier->findings, *finding);
 }
 

@@ -27,35 +27,35 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     const bw_link *link = evidence->link;
     const char *shortfall = link ? bw_link_shortfall(arena, link) : NULL;
     if (shortfall)
-        bw_add_finding(arena, row, "link-below-capability", "%s", shortfall);
+        bw_add_finding(arena, row, BW_LINK_BELOW_CAPABILITY, "%s", shortfall);
     if (link && !link->upper_bound && !evidence->contended && bw_usable(row) &&
         bw_is_pinned_copy(row) && row->bytes >= (int64_t)(16 * BW_MIB) &&
         row->gb_per_s < row->limit_gb_per_s / 2)
         bw_add_finding(
-            arena, row, "slow",
+            arena, row, BW_SLOW,
             "A large pinned copy reached %.0f%% of the link, where 65 to 92%% is healthy. The host's side is the likely limit: a remote NUMA node, few memory channels, an IOMMU or other traffic; try --numa and an idle machine.",
             100 * row->gb_per_s / row->limit_gb_per_s);
     if (row->spread_percent > 10)
         bw_add_finding(
-            arena, row, "noisy",
+            arena, row, BW_NOISY,
             "The samples spread by %.0f%%. Other work probably competes for the CPU, the memory or the card; try an idle machine, or more --samples.",
             row->spread_percent);
     if (link && row->numa_node >= 0 && evidence->card_numa_node >= 0 &&
         row->numa_node != evidence->card_numa_node)
         bw_add_finding(
-            arena, row, "remote-numa",
+            arena, row, BW_REMOTE_NUMA,
             "The pages are on NUMA node %" PRId64
             " and the card is on node %d, so the data also crosses between processors. Use --numa=auto, and give the job CPUs and memory on the card's node.",
             row->numa_node, evidence->card_numa_node);
     if (evidence->link_errors)
         bw_add_finding(
-            arena, row, "link-errors",
+            arena, row, BW_LINK_ERRORS,
             "The link's replay and error counters rose by %" PRIu64
             ". Packets are being sent again, which points to a poor signal; reseat the card, and check any riser or cable.",
             evidence->link_errors);
     if (evidence->other_processes)
         bw_add_finding(
-            arena, row, "device-busy",
+            arena, row, BW_DEVICE_BUSY,
             "The card is in use by %d other process%s, whose work can take a share of it and of its link. Find them with nvidia-smi, and measure when they have ended.",
             evidence->other_processes, evidence->other_processes == 1 ? "" : "es");
 }

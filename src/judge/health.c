@@ -2,16 +2,16 @@
 
 bw_link_health bw_judge_links(const bw_run *run) {
     size_t healthy = 0, cpus = 0;
-    if (bw_count_verdict(run, "invalid"))
+    if (bw_count_verdict(run, BW_INVALID))
         return BW_LINKS_FALSE;
     BW_EACH (row, run->results)
-        if (bw_doubts_link(row))
+        if (bw_has_finding_that(row, BW_OF_LINK))
             return BW_LINKS_TROUBLED;
     BW_EACH (device, run->devices) {
         bool proven = false;
         BW_EACH (row, run->results)
             proven |= bw_is(row->device, device->id) && bw_usable(row) &&
-                      bw_is(row->test, "bandwidth") && row->gb_per_s >= 0.65 * row->limit_gb_per_s;
+                      row->test == BW_TEST_BANDWIDTH && row->gb_per_s >= 0.65 * row->limit_gb_per_s;
         healthy += proven && !bw_is(device->link.source, "option");
         cpus += bw_is(device->type, "cpu");
     }

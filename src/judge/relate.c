@@ -8,9 +8,9 @@
 static const bw_result *find(const bw_run *run, const bw_result *like) {
     for (size_t i = run->results.count; i-- > 0;) {
         const bw_result *row = &run->results.items[i];
-        if (bw_usable(row) && bw_is(row->test, like->test) && bw_is(row->device, like->device) &&
-            bw_is(row->memory, like->memory) && bw_is(row->method, like->method) &&
-            bw_is(row->direction, like->direction) && bw_is(row->variant, like->variant) &&
+        if (bw_usable(row) && row->test == like->test && bw_is(row->device, like->device) &&
+            row->memory == like->memory && row->method == like->method &&
+            row->direction == like->direction && bw_is(row->variant, like->variant) &&
             (like->bytes < 0 || row->bytes == like->bytes))
             return row;
     }
@@ -24,11 +24,11 @@ static const char *why_no_overlap(const bw_run *run, const bw_result *row) {
     const bw_result *reordered = find(run, &other);
     if (device && bw_is(device->type, "cpu"))
         return "This device is a CPU, whose copies and kernels use the same cores.";
-    if (bw_is(row->memory, "pageable"))
+    if (row->memory == BW_PAGEABLE)
         return "The cause is pageable memory, whose copies hold up the calling thread; pin it.";
     if (device && device->copy_engines == 1)
         return "The card has one copy engine, so a waiting download holds up the next upload; issue the work stage by stage.";
-    if (reordered && !bw_find_finding(reordered, "no-overlap"))
+    if (reordered && !bw_find_finding(reordered, BW_NO_OVERLAP))
         return "The cause is the issue order, since the other order overlaps; use that one.";
     return "The likely cause is the issue order or a driver that runs one queue at a time; compare the other order, and try larger chunks.";
 }
@@ -36,8 +36,8 @@ static const char *why_no_overlap(const bw_run *run, const bw_result *row) {
 static void relate_overlap(bw_arena *arena, const bw_run *run, bw_result *row) {
     bw_result like = *row;
     like.variant = "one-stream";
-    like.method = "copy";
-    like.memory = bw_is(row->memory, "mapped") ? "pinned" : row->memory;
+    like.method = BW_BY_COPY;
+    like.memory = row->memory == BW_MAPPED ? BW_PINNED : row->memory;
     const bw_result *serial = bw_is(row->variant, like.variant) ? row : find(run, &like);
     if (serial)
         row->speedup = serial->seconds / row->seconds;
@@ -46,29 +46,29 @@ static void relate_overlap(bw_arena *arena, const bw_run *run, bw_result *row) {
     if (serial)
         row->ideal_speedup = bw_ideal_speedup(serial);
     if (row->overlap_percent < 10 || row->speedup < 1.1)
-        bw_add_finding(arena, row, "no-overlap", "Using %" PRId64 " streams gained little. %s",
+        bw_add_finding(arena, row, BW_NO_OVERLAP, "Using %" PRId64 " streams gained little. %s",
                        row->streams, why_no_overlap(run, row));
 }
 
 static void relate_host(bw_arena *arena, const bw_run *run, bw_result *row) {
     bw_result like = *row;
-    like.memory = "pageable";
+    like.memory = BW_PAGEABLE;
     like.bytes = -1;
-    const bw_result *plain = bw_is(row->memory, like.memory) ? row : find(run, &like);
+    const bw_result *plain = row->memory == like.memory ? row : find(run, &like);
     if (!plain)
         return;
     row->speedup = row->gb_per_s / plain->gb_per_s;
-    if (bw_is(row->method, "cpu-read") && row->speedup < 0.2)
+    if (row->method == BW_CPU_READ && row->speedup < 0.2)
         bw_add_finding(
-            arena, row, "uncached",
+            arena, row, BW_UNCACHED,
             "The CPU reads %s memory %.0f times slower than ordinary memory, so it is uncached. Only write to it, in order; to read, use %s memory instead.",
-            row->memory, 1 / row->speedup,
-            bw_is(row->memory, "write-combined") ? "plain pinned" : "managed or pageable");
-    if (!bw_is(row->method, "copy") || plain->bytes != row->bytes || row->speedup < 1.05)
+            BW_NAME(row, memory), 1 / row->speedup,
+            row->memory == BW_WRITE_COMBINED ? "plain pinned" : "managed or pageable");
+    if (row->method != BW_BY_COPY || plain->bytes != row->bytes || row->speedup < 1.05)
         return;
     like.bytes = row->bytes;
-    like.method = "allocate";
-    like.direction = NULL;
+    like.method = BW_ALLOCATE;
+    like.direction = BW_NO_DIRECTION;
     const bw_result *plain_cost = find(run, &like);
     like.memory = row->memory;
     const bw_result *cost = find(run, &like);
@@ -90,10 +90,10 @@ static void relate_concurrent(const bw_run *run, bw_result *row) {
 void bw_relate(bw_arena *arena, const bw_run *run, bw_result *row) {
     if (!bw_usable(row))
         return;
-    if (bw_is(row->test, "overlap"))
+    if (row->test == BW_TEST_OVERLAP)
         relate_overlap(arena, run, row);
-    else if (bw_is(row->test, "host"))
+    else if (row->test == BW_TEST_HOST)
         relate_host(arena, run, row);
-    else if (bw_is(row->test, "concurrent"))
+    else if (row->test == BW_TEST_CONCURRENT)
         relate_concurrent(run, row);
 }

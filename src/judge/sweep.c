@@ -43,7 +43,7 @@ void bw_advise(bw_run *run) {
     bw_index keys = {0};
     BW_LIST(series) sweeps = {0};
     BW_EACH (row, run->results) {
-        if (!bw_usable(row) || !bw_is(row->test, "bandwidth"))
+        if (!bw_usable(row) || row->test != BW_TEST_BANDWIDTH)
             continue;
         size_t number = bw_index_add(&arena, &keys, bw_series_key(&arena, row));
         if (number >= sweeps.count)

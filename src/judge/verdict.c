@@ -12,15 +12,15 @@ bw_evidence bw_no_evidence(void) {
                          .page_numa_node = -1};
 }
 
-void bw_add_finding(bw_arena *arena, bw_result *row, const char *id, const char *format, ...) {
+void bw_add_finding(bw_arena *arena, bw_result *row, bw_finding_id id, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    bw_finding finding = {id, bw_vformat(arena, format, args)};
+    bw_finding finding = {.id = id, .message = bw_vformat(arena, format, args)};
     va_end(args);
     BW_PUSH(arena, row->findings, finding);
 }
 
-void bw_withhold(bw_arena *arena, bw_result *row, const char *verdict, const char *reason) {
+void bw_withhold(bw_arena *arena, bw_result *row, bw_verdict verdict, const char *reason) {
     bw_result bare = bw_blank_result();
     bare.test = row->test;
     bare.device = row->device;
@@ -72,7 +72,7 @@ static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evi
     row->gb_per_s = bw_median(&row->samples_gb_per_s);
     row->spread_percent = times->count > 1 ? bw_spread_percent(&row->samples_gb_per_s) : NAN;
     row->seconds = gigabytes / row->gb_per_s / transfers;
-    if (bw_is(row->test, "latency"))
+    if (row->test == BW_TEST_LATENCY)
         row->p99_seconds = bw_quantile(times, 0.99) / transfers;
     bw_reals by_host = {0};
     BW_EACH (seconds, evidence->host_seconds)
@@ -82,7 +82,7 @@ static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evi
     row->link_bytes_ratio = evidence->link_bytes_ratio;
     if (fault)
         bw_add_finding(
-            arena, row, "clock-mismatch",
+            arena, row, BW_CLOCK_MISMATCH,
             "The device's time stamps %s, so the figure is the host clock's. The driver's timer is faulty, or the host was too busy to see the end in time; try an idle host or another driver.",
             fault);
 }
@@ -90,48 +90,51 @@ static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evi
 static void find_falsehoods(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     if (row->gb_per_s > evidence->limit_gb_per_s)
         bw_add_finding(
-            arena, row, "exceeds-link",
+            arena, row, BW_EXCEEDS_LINK,
             "%s GB/s is more than the %s GB/s that %s can carry. The bytes did not all cross it in the time measured, or the limit is wrong; check it with --list, or set it with --link.",
             bw_rate_text(arena, row->gb_per_s), bw_rate_text(arena, evidence->limit_gb_per_s),
             bw_or(evidence->limit_name, "the link"));
     if (evidence->first_bad_offset >= 0)
         bw_add_finding(
-            arena, row, "data-mismatch",
+            arena, row, BW_DATA_MISMATCH,
             "The data is wrong from offset %" PRId64
             " of the buffer. The transfer was cut short or corrupted; look for driver, ECC and PCIe errors in the kernel's log, and test the memory.",
             evidence->first_bad_offset);
     if (evidence->not_on_link)
         bw_add_finding(
-            arena, row, "not-on-link",
+            arena, row, BW_NOT_ON_LINK,
             "The card's PCIe counters saw %.0f%% of the bytes. A cache or a copy on the same side served them, so this is no transfer rate; compare with --memory=pinned.",
             100 * evidence->link_bytes_ratio);
 }
 
 void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     if (!all_positive(&evidence->host_seconds)) {
-        bw_withhold(arena, row, "error", "the host's clock gave a zero or non-finite time");
+        bw_withhold(arena, row, BW_ERROR, "the host's clock gave a zero or non-finite time");
         return;
     }
     take_figures(arena, row, evidence);
-    size_t harmless = row->findings.count;
+
     find_falsehoods(arena, row, evidence);
-    bool invalid = row->findings.count > harmless;
+
     row->first_bad_offset = evidence->first_bad_offset;
     row->verified = evidence->first_bad_offset < 0;
     BW_EACH (part, row->parts) {
-        invalid |= bw_is(part->verdict, "invalid");
+
         row->verified &= part->verified;
         BW_EACH (finding, part->findings)
             if (!bw_find_finding(row, finding->id))
                 BW_PUSH(arena, row->findings, *finding);
     }
-    row->verdict = invalid ? "invalid" : bw_known(row->limit_gb_per_s) ? "valid" : "unchecked";
+    row->verdict = bw_has_finding_that(row, BW_INVALIDATES) ? BW_INVALID
+                   : bw_known(row->limit_gb_per_s)          ? BW_VALID
+                                                            : BW_UNCHECKED;
     if (row->parts.count == 0)
         bw_diagnose(arena, row, evidence);
 }
 
-const char *bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s) {
+bw_verdict bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s) {
     if (gb_per_s <= link->limit_gb_per_s)
-        return "plausible";
-    return !bw_known(link->limit_gb_per_s) || gb_per_s <= awake_gb_per_s ? "unchecked" : "invalid";
+        return BW_PLAUSIBLE;
+    return !bw_known(link->limit_gb_per_s) || gb_per_s <= awake_gb_per_s ? BW_UNCHECKED
+                                                                         : BW_INVALID;
 }

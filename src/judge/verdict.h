@@ -31,14 +31,14 @@ bw_evidence bw_no_evidence(void);
 const char *bw_clock_fault(const bw_evidence *evidence);
 /* Fills in the row's figures, verdict and findings. Its parts must be judged first. */
 void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
-/* Leaves the row without a number. `verdict` is "skipped" or "error". */
-void bw_withhold(bw_arena *arena, bw_result *row, const char *verdict, const char *reason);
+/* Leaves the row without a number. `verdict` is BW_SKIPPED or BW_ERROR. */
+void bw_withhold(bw_arena *arena, bw_result *row, bw_verdict verdict, const char *reason);
 /* Judges a figure whose data cannot be checked: invalid, plausible or unchecked. For a link that
  * may be idling, `awake_gb_per_s` is what it could carry under load; otherwise NaN. */
-const char *bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s);
+bw_verdict bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s);
 
-__attribute__((format(printf, 4, 5))) void bw_add_finding(bw_arena *arena, bw_result *row,
-                                                          const char *id, const char *format, ...);
+__attribute__((format(printf, 4, 5))) void
+bw_add_finding(bw_arena *arena, bw_result *row, bw_finding_id id, const char *format, ...);
 /* Adds the findings that say why a figure may be low. They leave the verdict alone. */
 void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
 /* NULL unless the link runs below what the card can do. */

@@ -16,21 +16,21 @@ bw_status bw_no_wait(bw_leg *leg, bw_error *error) {
     return BW_OK;
 }
 
-const bw_method bw_copy_method = {.name = "copy", .dma = true, .move = bw_move_by_copy};
+const bw_method bw_copy_method = {.id = BW_BY_COPY, .dma = true, .move = bw_move_by_copy};
 
 const bw_method bw_kernel_method = {
-    .name = "kernel", .needs = BW_BIT(BW_OP_KERNELS), .move = bw_move_by_kernel};
+    .id = BW_BY_KERNEL, .needs = BW_BIT(BW_OP_KERNELS), .move = bw_move_by_kernel};
 
 static bw_status prepare_map(bw_leg *leg, bw_error *error) {
     leg->host_clock = leg->blocking = true;
     /* A runtime may keep the host copy from the last map until the device writes again. */
-    leg->fresh = leg->way == BW_D2H;
+    leg->fresh = leg->direction == BW_D2H;
     return bw_leg_reserve(leg, error);
 }
 
 static bw_status move_by_map(bw_leg *leg, const bw_command *command, bw_error *error) {
     const bw_backend *api = leg->rig->api;
-    bool up = leg->way == BW_H2D;
+    bool up = leg->direction == BW_H2D;
     bw_buffer *buffer = up ? command->dst : command->src;
     void *mapped = NULL;
     BW_TRY(api->map(leg->queue, buffer, command->src_offset, command->bytes,
@@ -43,5 +43,7 @@ static bw_status move_by_map(bw_leg *leg, const bw_command *command, bw_error *e
     return api->wait(leg->queue, error);
 }
 
-const bw_method bw_map_method = {
-    .name = "map", .needs = BW_BIT(BW_OP_MAP_DEVICE), .prepare = prepare_map, .move = move_by_map};
+const bw_method bw_map_method = {.id = BW_BY_MAP,
+                                 .needs = BW_BIT(BW_OP_MAP_DEVICE),
+                                 .prepare = prepare_map,
+                                 .move = move_by_map};

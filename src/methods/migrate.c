@@ -5,16 +5,16 @@
 #include "util/system.h"
 
 static bw_side source_side(const bw_leg *leg) {
-    return leg->way == BW_H2D ? BW_ON_HOST : BW_ON_DEVICE;
+    return leg->direction == BW_H2D ? BW_ON_HOST : BW_ON_DEVICE;
 }
 
 /* With `consumed`, an upload ends in a device buffer; otherwise the data stays in its block. */
 static bw_status prepare_pages(bw_leg *leg, bool consumed, bw_error *error) {
     bw_rig *rig = leg->rig;
     leg->fresh = leg->blocking = true;
-    leg->host_clock |= consumed && leg->way == BW_D2H;
+    leg->host_clock |= consumed && leg->direction == BW_D2H;
     leg->src = leg->dst = &rig->on_host[leg->lane];
-    if (consumed && leg->way == BW_H2D) {
+    if (consumed && leg->direction == BW_H2D) {
         leg->dst = &rig->on_device[leg->lane];
         BW_TRY(bw_rig_reserve(rig, leg->dst, BW_MEM_DEVICE, leg->stride, error));
     }
@@ -65,10 +65,10 @@ static bw_status arm_unmapped(bw_leg *leg, bw_error *error) {
 }
 
 static bw_status move_by_prefetch(bw_leg *leg, const bw_command *command, bw_error *error) {
-    return leg->rig->api->migrate(leg->queue, command, leg->way == BW_H2D, error);
+    return leg->rig->api->migrate(leg->queue, command, leg->direction == BW_H2D, error);
 }
 
-const bw_method bw_prefetch_method = {.name = "prefetch",
+const bw_method bw_prefetch_method = {.id = BW_BY_PREFETCH,
                                       .needs = BW_BIT(BW_OP_KERNELS) | BW_BIT(BW_OP_MIGRATE),
                                       .unbatched = true,
                                       .prepare = prepare_prefetch,
@@ -83,11 +83,12 @@ static bw_status prepare_fault(bw_leg *leg, bw_error *error) {
 
 static bw_status arm_fault(bw_leg *leg, bw_error *error) {
     BW_TRY(arm_unmapped(leg, error));
-    return leg->way == BW_D2H ? bw_block_map(leg->src, leg->stride, BW_MAP_READ, error) : BW_OK;
+    return leg->direction == BW_D2H ? bw_block_map(leg->src, leg->stride, BW_MAP_READ, error)
+                                    : BW_OK;
 }
 
 static bw_status move_by_fault(bw_leg *leg, const bw_command *command, bw_error *error) {
-    if (leg->way == BW_H2D)
+    if (leg->direction == BW_H2D)
         return bw_move_by_kernel(leg, command, error);
     /* Over a coherent link a read may fetch one cache line and leave the page where it is. */
     if (bw_rig_monitor(leg->rig)->attachment == BW_ATTACH_PCIE)
@@ -97,7 +98,7 @@ static bw_status move_by_fault(bw_leg *leg, const bw_command *command, bw_error 
     return BW_OK;
 }
 
-const bw_method bw_fault_method = {.name = "fault",
+const bw_method bw_fault_method = {.id = BW_BY_FAULT,
                                    .needs = BW_BIT(BW_OP_KERNELS) | BW_BIT(BW_OP_MIGRATE),
                                    .unbatched = true,
                                    .prepare = prepare_fault,
@@ -115,7 +116,7 @@ static bw_status prepare_svm(bw_leg *leg, bw_error *error) {
 static bw_status move_by_svm(bw_leg *leg, const bw_command *command, bw_error *error) {
     const bw_backend *api = leg->rig->api;
     void *pointer = leg->src->pointer;
-    if (leg->way == BW_H2D) {
+    if (leg->direction == BW_H2D) {
         leg->src->pointer = NULL;
         BW_TRY(api->unmap(leg->queue, command->src, pointer, error));
         return bw_move_by_kernel(leg, command, error);
@@ -126,7 +127,7 @@ static bw_status move_by_svm(bw_leg *leg, const bw_command *command, bw_error *e
     return BW_OK;
 }
 
-const bw_method bw_svm_method = {.name = "svm",
+const bw_method bw_svm_method = {.id = BW_BY_SVM,
                                  .needs = BW_BIT(BW_OP_KERNELS),
                                  .unbatched = true,
                                  .prepare = prepare_svm,

@@ -34,7 +34,7 @@ static bw_command claim(pipeline *p, size_t member, uint64_t place) {
     uint64_t in_ring = (member * DEPTH + place) * p->chunk_bytes;
     bw_command chunk = *p->transfer;
     chunk.bytes = at < total ? BW_MIN(p->chunk_bytes, total - at) : 0;
-    if (p->leg->way == BW_H2D) {
+    if (p->leg->direction == BW_H2D) {
         chunk.src = p->ring.buffer;
         chunk.src_offset = in_ring;
         chunk.dst_offset += at;
@@ -56,14 +56,14 @@ static bw_status pump(pipeline *p, size_t member, bw_error *error) {
         bw_command *chunk = &chunks[place];
         if (chunk->bytes)
             BW_TRY(api->wait(queue, error));
-        if (chunk->bytes && leg->way == BW_D2H)
+        if (chunk->bytes && leg->direction == BW_D2H)
             bw_stream_copy(leg->dst->pointer + chunk->src_offset,
                            p->ring.pointer + chunk->dst_offset, chunk->bytes);
         *chunk = claim(p, member, place);
         idle = chunk->bytes ? 0 : idle + 1;
         if (!chunk->bytes)
             continue;
-        if (leg->way == BW_H2D)
+        if (leg->direction == BW_H2D)
             bw_stream_copy(p->ring.pointer + chunk->src_offset,
                            leg->src->pointer + chunk->dst_offset, chunk->bytes);
         BW_TRY(api->copy(queue, chunk, error));
@@ -121,7 +121,7 @@ static void end_staged(bw_leg *leg) {
     bw_block_release(&p->ring);
 }
 
-const bw_method bw_staged_method = {.name = "staged",
+const bw_method bw_staged_method = {.id = BW_BY_STAGING,
                                     .needs = BW_BIT(BW_MEM_PINNED),
                                     .prepare = prepare_staged,
                                     .move = move_staged,

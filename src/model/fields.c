@@ -3,15 +3,20 @@
 #include <string.h>
 
 #define VALUE(member, type, flags)                                                                 \
-    { #member, offsetof(RECORD, member), type, flags, NULL }
+    { #member, offsetof(RECORD, member), type, flags, NULL, NULL, 0 }
 #define OBJECT(member, flags, shape)                                                               \
-    { #member, offsetof(RECORD, member), BW_OBJECT, flags, &(shape) }
+    { #member, offsetof(RECORD, member), BW_OBJECT, flags, &(shape), NULL, 0 }
+#define WORD(member, flags, words)                                                                 \
+    {                                                                                              \
+#member, offsetof(RECORD, member), BW_ENUM, flags, NULL, &(words),                         \
+            offsetof(RECORD, foreign.member)                                                       \
+    }
 #define SHAPE(fields)                                                                              \
     { sizeof(RECORD), fields, BW_COUNT(fields) }
 
 #define RECORD bw_finding
 static const bw_field finding_fields[] = {
-    VALUE(id, BW_TEXT, BW_REQUIRED),
+    WORD(id, BW_REQUIRED, bw_finding_words),
     VALUE(message, BW_TEXT, BW_REQUIRED),
 };
 static const bw_shape finding_shape = SHAPE(finding_fields);
@@ -70,12 +75,12 @@ static const bw_shape span_shape = SHAPE(span_fields);
 
 #define RECORD bw_result
 static const bw_field result_fields[] = {
-    VALUE(test, BW_TEXT, 0),
+    WORD(test, 0, bw_test_words),
     VALUE(device, BW_TEXT, 0),
-    VALUE(memory, BW_TEXT, 0),
-    VALUE(access, BW_TEXT, 0),
-    VALUE(method, BW_TEXT, 0),
-    VALUE(direction, BW_TEXT, 0),
+    WORD(memory, 0, bw_memory_words),
+    WORD(access, 0, bw_access_words),
+    WORD(method, 0, bw_method_words),
+    WORD(direction, 0, bw_direction_words),
     VALUE(variant, BW_TEXT, BW_SPARSE),
     VALUE(peer, BW_TEXT, BW_SPARSE),
     VALUE(path, BW_TEXT, BW_SPARSE),
@@ -95,7 +100,7 @@ static const bw_field result_fields[] = {
     VALUE(numa_node, BW_INTEGER, 0),
     VALUE(verified, BW_FLAG, 0),
     VALUE(first_bad_offset, BW_INTEGER, BW_SPARSE),
-    VALUE(verdict, BW_TEXT, BW_REQUIRED),
+    WORD(verdict, BW_REQUIRED, bw_verdict_words),
     VALUE(reason, BW_TEXT, BW_SPARSE),
     OBJECT(findings, BW_MANY, finding_shape),
     OBJECT(parts, BW_MANY | BW_SPARSE, bw_result_shape),
@@ -148,8 +153,25 @@ size_t bw_field_bytes(const bw_field *field) {
     static const size_t bytes[] = {[BW_TEXT] = sizeof(char *),
                                    [BW_INTEGER] = sizeof(int64_t),
                                    [BW_REAL] = sizeof(double),
-                                   [BW_FLAG] = sizeof(bool)};
+                                   [BW_FLAG] = sizeof(bool),
+                                   [BW_ENUM] = sizeof(unsigned)};
     return field->type == BW_OBJECT ? field->shape->bytes : bytes[field->type];
+}
+
+static ptrdiff_t way_to_foreign(const bw_field *field) {
+    return (ptrdiff_t)field->foreign_offset - (ptrdiff_t)field->offset;
+}
+
+const char *bw_field_text(const bw_field *field, const void *value) {
+    const char *text;
+    memcpy(&text, (const char *)value + (field->words ? way_to_foreign(field) : 0), sizeof text);
+    return field->words ? bw_word_name(field->words, *(const unsigned *)value, text) : text;
+}
+
+void bw_set_field_text(const bw_field *field, void *value, const char *text) {
+    if (field->words)
+        *(unsigned *)value = text ? bw_find_word(field->words, text) : 0;
+    memcpy((char *)value + (field->words ? way_to_foreign(field) : 0), &text, sizeof text);
 }
 
 const bw_field *bw_find_field(const bw_shape *shape, const char *key) {

@@ -4,7 +4,7 @@
 
 #include "model/record.h"
 
-typedef enum { BW_TEXT, BW_INTEGER, BW_REAL, BW_FLAG, BW_OBJECT } bw_field_type;
+typedef enum { BW_TEXT, BW_INTEGER, BW_REAL, BW_FLAG, BW_ENUM, BW_OBJECT } bw_field_type;
 
 enum {
     BW_MANY = 1,     /* a BW_LIST of the type */
@@ -18,6 +18,8 @@ typedef struct {
     bw_field_type type;
     unsigned flags;
     const struct bw_shape *shape; /* of a BW_OBJECT */
+    const bw_vocabulary *words;   /* of a BW_ENUM, which is never BW_MANY */
+    size_t foreign_offset;        /* of its name, when that is not among them */
 } bw_field;
 
 typedef struct bw_shape {
@@ -33,6 +35,10 @@ extern const bw_shape bw_link_shape, bw_result_shape, bw_run_shape;
 
 /* The size of one value of the field. */
 size_t bw_field_bytes(const bw_field *field);
+/* The text of a BW_TEXT or a BW_ENUM at `value`, which lies in its record. */
+const char *bw_field_text(const bw_field *field, const void *value);
+/* Sets it. The text is not copied. */
+void bw_set_field_text(const bw_field *field, void *value, const char *text);
 /* NULL if the shape has no such key. */
 const bw_field *bw_find_field(const bw_shape *shape, const char *key);
 /* Sets every value of a record to unknown. */

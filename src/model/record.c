@@ -17,15 +17,23 @@ bw_link bw_blank_link(const char *kind) {
     return link;
 }
 
+bool bw_deliberate(const bw_result *row) {
+    return row->test == BW_TEST_SELF_CHECK;
+}
+
+bool bw_is_false(const bw_result *row) {
+    return row->verdict == BW_INVALID && !bw_deliberate(row);
+}
+
 bool bw_usable(const bw_result *row) {
-    return (bw_is(row->verdict, "valid") || bw_is(row->verdict, "unchecked")) &&
-           row->gb_per_s > 0 && !bw_is(row->test, "self-check");
+    return (row->verdict == BW_VALID || row->verdict == BW_UNCHECKED) && row->gb_per_s > 0 &&
+           !bw_deliberate(row);
 }
 
 bool bw_is_pinned_copy(const bw_result *row) {
-    return bw_is(row->test, "bandwidth") && bw_is(row->memory, "pinned") &&
-           bw_is(row->method, "copy") && !row->variant &&
-           (bw_is(row->direction, "h2d") || bw_is(row->direction, "d2h"));
+    return row->test == BW_TEST_BANDWIDTH && row->memory == BW_PINNED &&
+           row->method == BW_BY_COPY && !row->variant &&
+           (row->direction == BW_H2D || row->direction == BW_D2H);
 }
 
 bw_device_record *bw_find_device(const bw_run *run, const char *id) {
@@ -35,30 +43,32 @@ bw_device_record *bw_find_device(const bw_run *run, const char *id) {
     return NULL;
 }
 
-const bw_finding *bw_find_finding(const bw_result *row, const char *id) {
+const bw_finding *bw_find_finding(const bw_result *row, bw_finding_id id) {
     BW_EACH (finding, row->findings)
-        if (bw_is(finding->id, id))
+        if (finding->id == id)
             return finding;
     return NULL;
 }
 
-bool bw_doubts_link(const bw_result *row) {
-    return bw_find_finding(row, "slow") || bw_find_finding(row, "link-below-capability") ||
-           bw_find_finding(row, "link-errors");
+bool bw_has_finding_that(const bw_result *row, bw_finding_trait trait) {
+    BW_EACH (finding, row->findings)
+        if (bw_finding_is(finding->id, trait))
+            return true;
+    return false;
 }
 
-size_t bw_count_verdict(const bw_run *run, const char *verdict) {
+size_t bw_count_verdict(const bw_run *run, bw_verdict verdict) {
     size_t count = 0;
     BW_EACH (row, run->results)
-        count += bw_is(row->verdict, verdict);
+        count += row->verdict == verdict;
     return count;
 }
 
 const char *bw_row_name(bw_arena *arena, const bw_result *row) {
-    const char *words[] = {bw_is(row->test, "bandwidth") ? NULL : row->test,
-                           row->memory,
-                           row->method,
-                           row->direction,
+    const char *words[] = {row->test == BW_TEST_BANDWIDTH ? NULL : BW_NAME(row, test),
+                           BW_NAME(row, memory),
+                           BW_NAME(row, method),
+                           BW_NAME(row, direction),
                            row->variant,
                            row->peer ? "to" : NULL,
                            row->peer};
@@ -82,9 +92,10 @@ const char *bw_link_name(bw_arena *arena, const bw_link *link) {
 }
 
 const char *bw_row_key(bw_arena *arena, const bw_result *row) {
-    return bw_format(arena, "%s/%s/%s/%s/%s/%s/%" PRId64 "/%" PRId64, row->test,
-                     bw_or(row->memory, ""), bw_or(row->method, ""), bw_or(row->direction, ""),
-                     bw_or(row->variant, ""), bw_or(row->peer, ""), row->bytes, row->streams);
+    return bw_format(arena, "%s/%s/%s/%s/%s/%s/%" PRId64 "/%" PRId64, BW_NAME(row, test),
+                     bw_or(BW_NAME(row, memory), ""), bw_or(BW_NAME(row, method), ""),
+                     bw_or(BW_NAME(row, direction), ""), bw_or(row->variant, ""),
+                     bw_or(row->peer, ""), row->bytes, row->streams);
 }
 
 const char *bw_series_key(bw_arena *arena, const bw_result *row) {

@@ -3,15 +3,11 @@
 #ifndef BW_RECORD_H
 #define BW_RECORD_H
 
-#include "util/text.h"
+#include "model/findings.h"
 
 #include <math.h>
 
 #define BW_SCHEMA 1
-
-typedef struct {
-    const char *id, *message;
-} bw_finding;
 
 typedef struct {
     const char *address, *id;
@@ -50,7 +46,15 @@ typedef struct {
 typedef BW_LIST(bw_span) bw_timeline;
 
 typedef struct bw_result {
-    const char *test, *device, *memory, *access, *method, *direction;
+    bw_test test;
+    const char *device;
+    bw_memory memory;
+    bw_access access;
+    bw_method_id method;
+    bw_direction direction;
+    struct {
+        const char *test, *memory, *access, *method, *direction, *verdict;
+    } foreign;
     const char *variant; /* tells apart rows that differ in nothing above */
     const char *peer, *path;
     int64_t bytes, batch, threads, streams;
@@ -64,7 +68,7 @@ typedef struct bw_result {
     int64_t numa_node;
     bool verified;
     int64_t first_bad_offset;
-    const char *verdict; /* valid, invalid, unchecked, skipped or error */
+    bw_verdict verdict;
     const char *reason;
     BW_LIST(bw_finding) findings;
     BW_LIST(struct bw_result) parts;
@@ -117,16 +121,19 @@ static inline bool bw_known(double value) {
     return isfinite(value);
 }
 
+/* Whether the row is a mistake made on purpose, which says nothing about the machine. */
+bool bw_deliberate(const bw_result *row);
+/* Whether it is invalid, and not on purpose. */
+bool bw_is_false(const bw_result *row);
 /* Whether the row's figure may enter a summary, comparison or threshold. */
 bool bw_usable(const bw_result *row);
 /* Whether it is the row that says most about a link: a pinned, one-way copy by itself. */
 bool bw_is_pinned_copy(const bw_result *row);
 /* NULL if there is none. */
 bw_device_record *bw_find_device(const bw_run *run, const char *id);
-const bw_finding *bw_find_finding(const bw_result *row, const char *id);
-/* Whether a finding says that the link gives less than it should. */
-bool bw_doubts_link(const bw_result *row);
-size_t bw_count_verdict(const bw_run *run, const char *verdict);
+const bw_finding *bw_find_finding(const bw_result *row, bw_finding_id id);
+bool bw_has_finding_that(const bw_result *row, bw_finding_trait trait);
+size_t bw_count_verdict(const bw_run *run, bw_verdict verdict);
 
 /* What a row measures, apart from the device and the size, as words: "pinned copy h2d". */
 const char *bw_row_name(bw_arena *arena, const bw_result *row);

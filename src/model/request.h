@@ -22,14 +22,16 @@ typedef struct {
 /* An empty list, NULL, zero or NaN means "not given". Names are lower case, with "all" expanded. */
 typedef struct {
     bw_texts arguments; /* as given, with the program's name first */
-    bw_texts backends, devices, tests, memories, accesses, directions, excluded;
+    bw_texts backends, devices;
+    bw_word_set tests, memories, accesses, directions;
+    bw_texts excluded;       /* memory kinds, methods and tests, by name */
     BW_LIST(uint64_t) sizes; /* those of a sweep too */
     const char *mode;
     uint64_t start, end, increment;
     int64_t samples, threads, streams, numa;
     double timeout_seconds;
     bool host_clock;
-    const char *method; /* the only one to run */
+    bw_method_id method; /* the only one to run */
 
     bw_link link; /* its source is set when it was given */
     const char *sysfs;
@@ -46,9 +48,11 @@ typedef struct {
     bool list, report, self_check, help, version;
 } bw_options;
 
-/* Whether `name` was chosen from a list whose default is `by_default`. */
-static inline bool bw_chosen(const bw_texts *list, const char *name, bool by_default) {
-    return list->count ? bw_contains(list, name) : by_default;
+/* Whether `word` was chosen from a set whose default is `by_default`. */
+static inline bool bw_chosen(bw_word_set set, unsigned word, bool by_default) {
+    return set ? (set & BW_BIT(word)) != 0 : by_default;
 }
+
+#define BW_EXCLUDED(options, kind, word) bw_contains(&(options)->excluded, BW_WORD(kind, word))
 
 #endif

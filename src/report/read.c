@@ -20,10 +20,12 @@ static const char *read_value(bw_arena *arena, const bw_field *field, json_t *js
     double number = json_number_value(json);
     switch (field->type) {
     case BW_TEXT:
+    case BW_ENUM:
         if (!json_is_string(json))
             return " is not text";
-        *(char **)value = memcpy(bw_alloc(arena, json_string_length(json) + 1, 1),
-                                 json_string_value(json), json_string_length(json));
+        bw_set_field_text(field, value,
+                          memcpy(bw_alloc(arena, json_string_length(json) + 1, 1),
+                                 json_string_value(json), json_string_length(json)));
         return NULL;
     case BW_INTEGER:
         if (!json_is_number(json) || number != floor(number) || number < -1 || number > 0x1p53)
@@ -74,18 +76,17 @@ static const char *read_fields(bw_arena *arena, const bw_shape *shape, json_t *o
 }
 
 static const char *check_row(bw_result *row) {
-    static const char *const verdicts[] = {"valid", "invalid", "unchecked", "skipped", "error"};
-    size_t verdict = 0;
-    while (verdict < BW_COUNT(verdicts) && !bw_is(row->verdict, verdicts[verdict]))
-        verdict++;
-    if (verdict == BW_COUNT(verdicts))
+    if (row->verdict < BW_VALID || row->verdict > BW_ERROR)
         return "has an unknown verdict";
     if (!row->test || !row->device)
         return "names no test or no device";
-    if ((verdict < 3) != (row->gb_per_s > 0))
+    if ((row->verdict < BW_SKIPPED) != (row->gb_per_s > 0))
         return "has a rate that does not fit its verdict";
     BW_EACH (part, row->parts) {
-        part->test = bw_or(part->test, row->test);
+        if (!part->test) {
+            part->test = row->test;
+            part->foreign.test = row->foreign.test;
+        }
         part->device = bw_or(part->device, row->device);
         const char *problem = check_row(part);
         if (problem)

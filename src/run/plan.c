@@ -1,27 +1,12 @@
 #include "run/plan.h"
+#include "suites/suites.h"
 
-static const struct {
-    const char *name;
-    bool several_devices;
-    void (*plan)(bw_plan *, const bw_devices *);
-} tests[] = {
-    {"bandwidth", false, bw_plan_bandwidth},
-    {"latency", false, bw_plan_latency},
-    {"overlap", false, bw_plan_overlap},
-    {"host", false, bw_plan_host},
-    {"self-check", false, bw_plan_self_check},
-    {"concurrent", true, bw_plan_concurrent},
-    {"peer", true, bw_plan_peer},
-};
-
-static void plan_tests(bw_plan *plan, const bw_devices *devices, bool several_devices) {
+static void plan_tests(bw_plan *plan, const bw_devices *devices, bool across_cards) {
     const bw_options *options = plan->bench->options;
-    const char *by_default = options->self_check ? "self-check" : "bandwidth";
-    for (size_t i = 0; i < BW_COUNT(tests) && devices->count; i++)
-        if (tests[i].several_devices == several_devices &&
-            bw_chosen(&options->tests, tests[i].name, bw_is(tests[i].name, by_default)) &&
-            !bw_contains(&options->excluded, tests[i].name))
-            tests[i].plan(plan, devices);
+    for (bw_test test = BW_TEST_BANDWIDTH; test < BW_TEST_END && devices->count; test++)
+        if (bw_suite_of(test)->across_cards == across_cards &&
+            bw_chosen(options->tests, test, false) && !BW_EXCLUDED(options, test, test))
+            bw_suite_of(test)->plan(plan, devices);
 }
 
 bw_plan bw_make_plan(bw_bench *bench, const bw_machine *machine) {

@@ -75,7 +75,7 @@ static bool run_jobs(bw_journal *journal, bw_bench *bench, const bw_plan *plan) 
         if (status == BW_STOPPED)
             return false;
         if (status != BW_OK)
-            bw_withhold(bench->arena, &row, status == BW_UNSUPPORTED ? "skipped" : "error",
+            bw_withhold(bench->arena, &row, status == BW_UNSUPPORTED ? BW_SKIPPED : BW_ERROR,
                         error.message);
         bool last = job + 1 == plan->jobs.items + plan->jobs.count;
         advance(journal, bench, job, &row, last ? NULL : job + 1);

@@ -70,7 +70,7 @@ static void record_time_out(bw_arena *arena, bw_journal *journal) {
                   allowed_seconds(journal));
     if (journal->current) {
         bw_result row = *journal->current;
-        bw_withhold(arena, &row, "error", bw_format(arena, "timed out: %s", cause));
+        bw_withhold(arena, &row, BW_ERROR, bw_format(arena, "timed out: %s", cause));
         BW_PUSH(arena, journal->run.results, row);
         return;
     }

@@ -49,7 +49,7 @@ void bw_open_evidence(bw_leg *leg) {
     leg->evidence.contended = leg->abreast > 1;
     leg->evidence.link_errors = link_errors(leg);
     leg->witness = (bw_witness){.monitor = bw_leg_crosses(leg) ? monitors[0] : NULL,
-                                .to_device = leg->way == BW_H2D};
+                                .to_device = leg->direction == BW_H2D};
 }
 
 /* Counters that lag behind come right on average, but not in every window. */
@@ -91,12 +91,12 @@ static bw_status try_counters(bw_leg *leg, bool *trusted, bw_error *error) {
 bw_status bw_close_evidence(bw_leg *leg, bw_error *error) {
     bw_evidence *evidence = &leg->evidence;
     bw_monitor *monitor = bw_rig_monitor(leg->rig);
-    const bw_block *host = leg->way == BW_D2H ? leg->dst : leg->src;
+    const bw_block *host = leg->direction == BW_D2H ? leg->dst : leg->src;
     uint64_t errors = link_errors(leg);
     evidence->link_errors = errors - BW_MIN(errors, evidence->link_errors);
     evidence->page_numa_node = host->kind == BW_MEM_DEVICE ? -1 : host->numa_node;
     evidence->card_numa_node = leg->rig->device->card->numa_node;
-    if (leg->way != BW_H2H)
+    if (leg->direction != BW_NO_DIRECTION)
         evidence->other_processes = bw_nvml_other_processes(monitor->nvml, true);
     if (!bw_leg_crosses(leg))
         return BW_OK;

@@ -2,8 +2,6 @@
 
 #include "util/system.h"
 
-const char *const bw_way_names[] = {"h2d", "d2h", "d2d", NULL};
-
 enum { MOST_BATCH = 64 };
 
 uint64_t bw_default_bytes(const bw_bench *bench, const bw_device *device) {
@@ -27,7 +25,7 @@ bw_status bw_leg_lay_out(bw_leg *leg, bw_error *error) {
     const bw_options *options = leg->rig->bench->options;
     leg->stride = bw_round_up(leg->bytes, leg->bytes < 4096 ? 256 : 4096);
     uint64_t window = window_bytes(leg), sample_bytes = BW_MIN(32 * BW_MIB, window);
-    if (leg->way == BW_D2D && !leg->peer &&
+    if (leg->direction == BW_D2D && !leg->peer &&
         bw_rig_monitor(leg->rig)->attachment != BW_ATTACH_SHARED) {
         /* The device's own memory is some thirty times faster than the link. */
         uint64_t room = 0;
@@ -77,12 +75,12 @@ static bw_status reserve(bw_leg *leg, bw_rig *rig, bw_block *pooled, bw_feature 
 
 bw_status bw_leg_reserve(bw_leg *leg, bw_error *error) {
     bw_rig *rig = leg->rig, *receiver = leg->peer ? leg->peer : rig;
-    if (leg->way == BW_D2D) {
+    if (leg->direction == BW_D2D) {
         BW_TRY(reserve(leg, rig, &rig->on_device[0], BW_MEM_DEVICE, &leg->src, error));
         return reserve(leg, receiver, &receiver->on_device[1], BW_MEM_DEVICE, &leg->dst, error);
     }
     /* The device comes first, since it refuses a size sooner than the host touches it. */
-    bool up = leg->way == BW_H2D;
+    bool up = leg->direction == BW_H2D;
     BW_TRY(reserve(leg, rig, &rig->on_device[leg->lane], BW_MEM_DEVICE, up ? &leg->dst : &leg->src,
                    error));
     return reserve(leg, rig, &rig->on_host[leg->lane], leg->kind, up ? &leg->src : &leg->dst,

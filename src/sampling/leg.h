@@ -7,10 +7,6 @@
 #include "judge/verdict.h"
 #include "sampling/contents.h"
 
-typedef enum { BW_H2D, BW_D2H, BW_D2D, BW_H2H } bw_way;
-/* "h2d", "d2h", "d2d", and NULL for work that stays on the host. */
-extern const char *const bw_way_names[];
-
 #define BW_MOST_SAMPLES 25
 
 typedef struct bw_leg bw_leg;
@@ -18,7 +14,7 @@ typedef struct bw_leg bw_leg;
 /* Only `move` is required. It and `finish` are timed, and may run in a thread of their own, so
  * they leave the arenas alone unless the method never runs beside another. */
 typedef struct {
-    const char *name;
+    bw_method_id id;
     uint64_t needs; /* BW_BIT of features */
     bool unbatched; /* one transfer a sample, always in the same place */
     bool dma;       /* with pinned memory, its bytes are sure to cross the link */
@@ -45,7 +41,7 @@ struct bw_leg {
     bool off_link; /* that copy has a path of its own */
     const bw_method *method;
     bw_feature kind; /* of the host's memory */
-    bw_way way;
+    bw_direction direction;
     int lane;
     uint64_t bytes;
     uint64_t batch;   /* transfers in a sample; 0 chooses */
@@ -84,7 +80,7 @@ static inline uint64_t bw_leg_span(const bw_leg *leg) {
     return leg->slots * leg->stride;
 }
 static inline bool bw_leg_crosses(const bw_leg *leg) {
-    return leg->way == BW_H2D || leg->way == BW_D2H;
+    return leg->direction == BW_H2D || leg->direction == BW_D2H;
 }
 
 /* 256 MiB, or less on a small device or host. */

@@ -194,7 +194,7 @@ void bw_add_parts(const bw_leg *legs, size_t count, bw_result *row) {
         bw_result part = like;
         part.device = leg->rig->device->id;
         part.peer = leg->peer ? leg->peer->device->id : NULL;
-        part.direction = bw_way_names[leg->way];
+        part.direction = leg->direction;
         bw_judge_leg(leg, &part);
         BW_PUSH(leg->rig->bench->arena, row->parts, part);
         row->batch = part.batch;

@@ -1,63 +1,64 @@
 /* The bandwidth test: which method serves each memory kind and access. */
-#include "suites/job.h"
+#include "suites/suites.h"
 
 typedef struct {
-    const char *memory, *access;
+    bw_memory memory;
+    bw_access access;
     const bw_method *method;
     bw_feature kind;
     bool usual; /* it runs when no access is named */
 } cell;
 
 static const cell cells[] = {
-    {"pageable", "direct", &bw_copy_method, BW_MEM_PAGEABLE, true},
-    {"pageable", "mapped", &bw_map_method, BW_MEM_PAGEABLE, false},
-    {"pageable", "mapped", &bw_fault_method, BW_MEM_PAGEABLE, false},
-    {"pageable", "staged", &bw_staged_method, BW_MEM_PAGEABLE, false},
-    {"pinned", "direct", &bw_copy_method, BW_MEM_PINNED, true},
-    {"pinned", "mapped", &bw_kernel_method, BW_MEM_MAPPED, false},
-    {"pinned", "mapped", &bw_map_method, BW_MEM_PINNED, false},
-    {"mapped", "direct", &bw_copy_method, BW_MEM_MAPPED, false},
-    {"mapped", "mapped", &bw_kernel_method, BW_MEM_MAPPED, true},
-    {"managed", "direct", &bw_prefetch_method, BW_MEM_MANAGED, true},
-    {"managed", "mapped", &bw_fault_method, BW_MEM_MANAGED, true},
-    {"managed", "mapped", &bw_svm_method, BW_MEM_SVM, true},
-    {"registered", "direct", &bw_copy_method, BW_MEM_REGISTERED, true},
-    {"registered", "mapped", &bw_kernel_method, BW_MEM_REGISTERED, false},
-    {"write-combined", "direct", &bw_copy_method, BW_MEM_WRITE_COMBINED, true},
-    {"write-combined", "mapped", &bw_kernel_method, BW_MEM_WRITE_COMBINED, false},
-    {"device", "direct", &bw_copy_method, BW_MEM_DEVICE, true},
-    {"device", "mapped", &bw_kernel_method, BW_MEM_DEVICE, false},
+    {BW_PAGEABLE, BW_ACCESS_DIRECT, &bw_copy_method, BW_MEM_PAGEABLE, true},
+    {BW_PAGEABLE, BW_ACCESS_MAPPED, &bw_map_method, BW_MEM_PAGEABLE, false},
+    {BW_PAGEABLE, BW_ACCESS_MAPPED, &bw_fault_method, BW_MEM_PAGEABLE, false},
+    {BW_PAGEABLE, BW_ACCESS_STAGED, &bw_staged_method, BW_MEM_PAGEABLE, false},
+    {BW_PINNED, BW_ACCESS_DIRECT, &bw_copy_method, BW_MEM_PINNED, true},
+    {BW_PINNED, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_MAPPED, false},
+    {BW_PINNED, BW_ACCESS_MAPPED, &bw_map_method, BW_MEM_PINNED, false},
+    {BW_MAPPED, BW_ACCESS_DIRECT, &bw_copy_method, BW_MEM_MAPPED, false},
+    {BW_MAPPED, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_MAPPED, true},
+    {BW_MANAGED, BW_ACCESS_DIRECT, &bw_prefetch_method, BW_MEM_MANAGED, true},
+    {BW_MANAGED, BW_ACCESS_MAPPED, &bw_fault_method, BW_MEM_MANAGED, true},
+    {BW_MANAGED, BW_ACCESS_MAPPED, &bw_svm_method, BW_MEM_SVM, true},
+    {BW_REGISTERED, BW_ACCESS_DIRECT, &bw_copy_method, BW_MEM_REGISTERED, true},
+    {BW_REGISTERED, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_REGISTERED, false},
+    {BW_WRITE_COMBINED, BW_ACCESS_DIRECT, &bw_copy_method, BW_MEM_WRITE_COMBINED, true},
+    {BW_WRITE_COMBINED, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_WRITE_COMBINED, false},
+    {BW_DEVICE_MEMORY, BW_ACCESS_DIRECT, &bw_copy_method, BW_MEM_DEVICE, true},
+    {BW_DEVICE_MEMORY, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_DEVICE, false},
 };
 
 static bool cell_chosen(const bw_options *options, const cell *c) {
     bool common = c->kind != BW_MEM_REGISTERED && c->kind != BW_MEM_WRITE_COMBINED;
     if (c->kind == BW_MEM_DEVICE)
-        return options->method ? c->usual : bw_chosen(&options->accesses, c->access, c->usual);
-    return bw_chosen(&options->memories, c->memory, common) &&
-           bw_chosen(&options->accesses, c->access, c->usual) &&
-           (!options->method || bw_is(options->method, c->method->name));
+        return options->method ? c->usual : bw_chosen(options->accesses, c->access, c->usual);
+    return bw_chosen(options->memories, c->memory, common) &&
+           bw_chosen(options->accesses, c->access, c->usual) &&
+           (!options->method || options->method == c->method->id);
 }
 
-static bool direction_chosen(const bw_options *options, const cell *c, const char *direction) {
-    bool bare = options->memories.count == 0 && options->accesses.count == 0;
-    if (c->kind == BW_MEM_DEVICE || bw_is(direction, "d2d"))
-        return c->kind == BW_MEM_DEVICE && bw_is(direction, "d2d") &&
-               bw_chosen(&options->directions, direction, bare);
-    return bw_chosen(&options->directions, direction,
-                     !bw_is(direction, "bidir") || (bare && c->kind == BW_MEM_PINNED));
+static bool direction_chosen(const bw_options *options, const cell *c, bw_direction direction) {
+    bool bare = !options->memories && !options->accesses;
+    if (c->kind == BW_MEM_DEVICE || direction == BW_D2D)
+        return c->kind == BW_MEM_DEVICE && direction == BW_D2D &&
+               bw_chosen(options->directions, direction, bare);
+    return bw_chosen(options->directions, direction,
+                     direction != BW_BIDIR || (bare && c->kind == BW_MEM_PINNED));
 }
 
-void bw_plan_bandwidth(bw_plan *plan, const bw_devices *devices) {
-    static const char *const directions[] = {"h2d", "d2h", "bidir", "d2d"};
+static void plan_rows(bw_plan *plan, const bw_devices *devices) {
+
     const bw_options *options = plan->bench->options;
     for (const cell *c = cells; c < cells + BW_COUNT(cells); c++) {
-        for (size_t i = 0; i < BW_COUNT(directions); i++) {
-            if (!cell_chosen(options, c) || !direction_chosen(options, c, directions[i]))
+        for (bw_direction direction = BW_H2D; direction <= BW_D2D; direction++) {
+            if (!cell_chosen(options, c) || !direction_chosen(options, c, direction))
                 continue;
-            bw_job job = bw_new_job("bandwidth", devices, 0);
+            bw_job job = bw_new_job(BW_TEST_BANDWIDTH, devices, 0);
             job.row.memory = c->memory;
             job.row.access = c->access;
-            job.row.direction = directions[i];
+            job.row.direction = direction;
             job.kind = c->kind;
             job.method = c->method;
             if (c->kind == BW_MEM_PAGEABLE && c->method == &bw_fault_method)
@@ -66,3 +67,5 @@ void bw_plan_bandwidth(bw_plan *plan, const bw_devices *devices) {
         }
     }
 }
+
+const bw_suite bw_bandwidth_suite = {.plan = plan_rows};

@@ -2,7 +2,7 @@
 #include "link/topology.h"
 #include "sampling/evidence.h"
 #include "sampling/sampler.h"
-#include "suites/job.h"
+#include "suites/suites.h"
 #include "util/system.h"
 
 /* Gives the rigs in the group of `first` slices of one host buffer. Registered memory is
@@ -11,7 +11,7 @@ static bw_status share_buffer(bw_bench *bench, size_t first, uint64_t slice_byte
                               bw_block *slices, bw_error *error) {
     BW_LIST(bw_rig *) users = {0};
     bw_rig *owner = &bench->rigs[first];
-    bool registered = !bw_contains(&bench->options->excluded, "registered");
+    bool registered = !BW_EXCLUDED(bench->options, memory, BW_REGISTERED);
     for (bw_rig *rig = owner; rig < bench->rigs + bench->rig_count; rig++) {
         if (rig->device->info.group != owner->device->info.group)
             continue;
@@ -65,7 +65,7 @@ static bw_status measure_all(bw_bench *bench, const bw_job *job, bw_block *whole
     bw_link *links = bw_alloc(&bench->scratch, count, sizeof *links);
     uint64_t slice_bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        legs[i] = bw_job_leg(bench, job, bw_way_named(row->direction));
+        legs[i] = bw_job_leg(bench, job, row->direction);
         legs[i].rig = &bench->rigs[i];
         BW_TRY(bw_leg_lay_out(&legs[i], error));
         slice_bytes = BW_MAX(slice_bytes, bw_round_up(bw_leg_span(&legs[i]), 2 * BW_MIB));
@@ -73,7 +73,7 @@ static bw_status measure_all(bw_bench *bench, const bw_job *job, bw_block *whole
     for (size_t i = 0; job->kind == BW_MEM_MAPPED && i < count; i++) {
         if (!slices[i].buffer)
             BW_TRY(share_buffer(bench, i, slice_bytes, &wholes[i], slices, error));
-        *(legs[i].way == BW_H2D ? &legs[i].src : &legs[i].dst) = &slices[i];
+        *(legs[i].direction == BW_H2D ? &legs[i].src : &legs[i].dst) = &slices[i];
     }
 
     bw_evidence whole;
@@ -98,19 +98,19 @@ static bw_status run_together(bw_bench *bench, const bw_job *job, bw_result *row
     return status;
 }
 
-void bw_plan_concurrent(bw_plan *plan, const bw_devices *devices) {
+static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     const bw_options *options = plan->bench->options;
     for (int i = 0; i < 4; i++) {
         bool mapped = i >= 2;
-        bw_job job = bw_new_job("concurrent", devices, 0);
-        job.row.memory = mapped ? "mapped" : "pinned";
-        job.row.access = mapped ? "mapped" : "direct";
-        job.row.direction = bw_way_names[i % 2];
+        bw_job job = bw_new_job(BW_TEST_CONCURRENT, devices, 0);
+        job.row.memory = mapped ? BW_MAPPED : BW_PINNED;
+        job.row.access = mapped ? BW_ACCESS_MAPPED : BW_ACCESS_DIRECT;
+        job.row.direction = i % 2 ? BW_D2H : BW_H2D;
         job.kind = mapped ? BW_MEM_MAPPED : BW_MEM_PINNED;
         job.method = mapped ? &bw_kernel_method : &bw_copy_method;
         job.needs = mapped ? BW_BIT(BW_OP_SLICE) : 0;
-        if (!bw_chosen(&options->memories, job.row.memory, true) ||
-            !bw_chosen(&options->directions, job.row.direction, true))
+        if (!bw_chosen(options->memories, job.row.memory, true) ||
+            !bw_chosen(options->directions, job.row.direction, true))
             continue;
         job.row.variant = "alone";
         for (job.first = 0; job.first < devices->count; job.first++) {
@@ -124,3 +124,5 @@ void bw_plan_concurrent(bw_plan *plan, const bw_devices *devices) {
         bw_plan_sizes(plan, job, UINT64_MAX);
     }
 }
+
+const bw_suite bw_concurrent_suite = {.across_cards = true, .plan = plan_rows};

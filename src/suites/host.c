@@ -1,5 +1,5 @@
 /* The host test: how fast one CPU thread uses each kind of memory, and what getting it costs. */
-#include "suites/job.h"
+#include "suites/suites.h"
 #include "util/system.h"
 
 static bw_status prepare_access(bw_leg *leg, bw_error *error) {
@@ -72,12 +72,12 @@ static bw_status check_allocation(bw_leg *leg, int64_t *bad, bw_error *error) {
 }
 
 #define HOST_METHOD(label, ...)                                                                    \
-    { .name = (label), .unbatched = true, .finish = bw_no_wait, __VA_ARGS__ }
+    { .id = (label), .unbatched = true, .finish = bw_no_wait, __VA_ARGS__ }
 static const bw_method methods[] = {
-    HOST_METHOD("cpu-read", .prepare = prepare_access, .arm = arm_read, .move = cpu_read,
+    HOST_METHOD(BW_CPU_READ, .prepare = prepare_access, .arm = arm_read, .move = cpu_read,
                 .check = check_whole),
-    HOST_METHOD("cpu-write", .prepare = prepare_write, .arm = arm_write, .move = cpu_write),
-    HOST_METHOD("allocate", .prepare = prepare_allocation, .arm = arm_allocation, .move = allocate,
+    HOST_METHOD(BW_CPU_WRITE, .prepare = prepare_write, .arm = arm_write, .move = cpu_write),
+    HOST_METHOD(BW_ALLOCATE, .prepare = prepare_allocation, .arm = arm_allocation, .move = allocate,
                 .check = check_allocation, .end = release),
 };
 
@@ -95,24 +95,26 @@ static void note_managed_access(bw_bench *bench, const bw_device *device) {
                 bw_format(bench->arena, "With %s, the CPU %s.", device->id, answer));
 }
 
-void bw_plan_host(bw_plan *plan, const bw_devices *devices) {
+static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     note_managed_access(plan->bench, devices->items[0]);
-    BW_EACH (memory, bw_memories) {
+    BW_EACH (kind, bw_host_kinds) {
+        bw_memory memory = bw_memory_of(*kind);
         /* The others are held against pageable memory. */
-        if (memory->kind != BW_MEM_PAGEABLE &&
-            !bw_chosen(&plan->bench->options->memories, memory->name, true))
+        if (*kind != BW_MEM_PAGEABLE && !bw_chosen(plan->bench->options->memories, memory, true))
             continue;
-        bw_job job = bw_new_job("host", devices, 0);
-        job.row.memory = memory->name;
-        job.kind = memory->kind;
+        bw_job job = bw_new_job(BW_TEST_HOST, devices, 0);
+        job.row.memory = memory;
+        job.kind = *kind;
         for (job.method = methods; job.method < methods + BW_COUNT(methods); job.method++) {
-            bool crawls = memory->kind == BW_MEM_WRITE_COMBINED && job.method->move == cpu_read;
+            bool crawls = *kind == BW_MEM_WRITE_COMBINED && job.method->move == cpu_read;
             bw_plan_sizes(plan, job, crawls ? 8 * BW_MIB : 64 * BW_MIB);
         }
         job.method = &bw_copy_method;
-        job.row.access = "direct";
-        job.row.direction = "h2d";
-        if (!bw_is(memory->name, "managed"))
+        job.row.access = BW_ACCESS_DIRECT;
+        job.row.direction = BW_H2D;
+        if (memory != BW_MANAGED)
             bw_plan_sizes(plan, job, 64 * BW_MIB);
     }
 }
+
+const bw_suite bw_host_suite = {.plan = plan_rows};

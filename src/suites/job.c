@@ -2,18 +2,12 @@
 
 #include "sampling/sampler.h"
 
-static const bw_memory memories[] = {
-    {"pageable", BW_MEM_PAGEABLE},
-    {"pinned", BW_MEM_PINNED},
-    {"mapped", BW_MEM_MAPPED},
-    {"managed", BW_MEM_MANAGED},
-    {"managed", BW_MEM_SVM},
-    {"registered", BW_MEM_REGISTERED},
-    {"write-combined", BW_MEM_WRITE_COMBINED},
-};
-const bw_memory_list bw_memories = {memories, BW_COUNT(memories)};
+static const bw_feature host_kinds[] = {BW_MEM_PAGEABLE,      BW_MEM_PINNED, BW_MEM_MAPPED,
+                                        BW_MEM_MANAGED,       BW_MEM_SVM,    BW_MEM_REGISTERED,
+                                        BW_MEM_WRITE_COMBINED};
+const bw_kind_list bw_host_kinds = {host_kinds, BW_COUNT(host_kinds)};
 
-bw_job bw_new_job(const char *test, const bw_devices *devices, size_t first) {
+bw_job bw_new_job(bw_test test, const bw_devices *devices, size_t first) {
     bw_job job = {.row = bw_blank_result(),
                   .devices = *devices,
                   .first = first,
@@ -25,12 +19,12 @@ bw_job bw_new_job(const char *test, const bw_devices *devices, size_t first) {
 }
 
 void bw_plan_add(bw_plan *plan, bw_job job) {
-    const bw_texts *excluded = &plan->bench->options->excluded;
+    const bw_options *options = plan->bench->options;
     uint64_t offered = job.devices.items[0]->module->api.features;
     job.needs |= BW_BIT(job.kind) | job.method->needs;
-    job.row.method = job.method->name;
-    if (!(job.needs & ~offered) && !bw_contains(excluded, job.row.memory) &&
-        !bw_contains(excluded, job.row.method))
+    job.row.method = job.method->id;
+    if (!(job.needs & ~offered) && !BW_EXCLUDED(options, memory, job.row.memory) &&
+        !BW_EXCLUDED(options, method, job.row.method))
         BW_PUSH(plan->bench->arena, plan->jobs, job);
 }
 
@@ -50,24 +44,17 @@ void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes) {
     bw_plan_add(plan, job);
 }
 
-bw_leg bw_job_leg(bw_bench *bench, const bw_job *job, bw_way way) {
+bw_leg bw_job_leg(bw_bench *bench, const bw_job *job, bw_direction way) {
     return (bw_leg){.rig = &bench->rigs[job->first],
                     .method = job->method,
                     .kind = job->kind,
-                    .way = way,
+                    .direction = way,
                     .bytes = (uint64_t)job->row.bytes};
 }
 
-bw_way bw_way_named(const char *direction) {
-    bw_way way = BW_H2D;
-    while (way < BW_H2H && !bw_is(bw_way_names[way], direction))
-        way++;
-    return way;
-}
-
 bw_status bw_run_transfer(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
-    bool both = bw_is(row->direction, "bidir");
-    bw_leg legs[] = {bw_job_leg(bench, job, both ? BW_H2D : bw_way_named(row->direction)),
+    bool both = row->direction == BW_BIDIR;
+    bw_leg legs[] = {bw_job_leg(bench, job, both ? BW_H2D : row->direction),
                      bw_job_leg(bench, job, BW_D2H)};
     legs[1].lane = 1;
     return bw_measure(legs, both ? 2 : 1, row, error);

@@ -22,36 +22,21 @@ typedef struct {
 } bw_plan;
 
 /* A job of one device, or of several, with a blank row. */
-bw_job bw_new_job(const char *test, const bw_devices *devices, size_t first);
+bw_job bw_new_job(bw_test test, const bw_devices *devices, size_t first);
 /* Adds it, unless it is excluded or its backend has no such thing at all. */
 void bw_plan_add(bw_plan *plan, bw_job job);
 /* Adds it for each size that the user gave, or else for the default, up to `usual_bytes`. */
 void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes);
 /* The leg of a job that moves its row's bytes one way. */
-bw_leg bw_job_leg(bw_bench *bench, const bw_job *job, bw_way way);
-/* BW_H2H for anything that names no single direction. */
-bw_way bw_way_named(const char *direction);
+bw_leg bw_job_leg(bw_bench *bench, const bw_job *job, bw_direction way);
 /* Runs a job that needs no more than that, in its row's direction or in both. */
 bw_status bw_run_transfer(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error);
 
 typedef struct {
-    const char *name;
-    bw_feature kind;
-} bw_memory;
-typedef struct {
-    const bw_memory *items;
+    const bw_feature *items;
     size_t count;
-} bw_memory_list;
-/* Pageable comes first. Managed memory has two entries, of which a backend has one at most. */
-extern const bw_memory_list bw_memories;
-
-/* Each is given one device, or all selected devices of one backend. */
-void bw_plan_bandwidth(bw_plan *plan, const bw_devices *devices);
-void bw_plan_latency(bw_plan *plan, const bw_devices *devices);
-void bw_plan_overlap(bw_plan *plan, const bw_devices *devices);
-void bw_plan_host(bw_plan *plan, const bw_devices *devices);
-void bw_plan_self_check(bw_plan *plan, const bw_devices *devices);
-void bw_plan_concurrent(bw_plan *plan, const bw_devices *devices);
-void bw_plan_peer(bw_plan *plan, const bw_devices *devices);
+} bw_kind_list;
+/* The kinds of host buffer, pageable first. Of managed memory's two, a backend has one at most. */
+extern const bw_kind_list bw_host_kinds;
 
 #endif

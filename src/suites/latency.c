@@ -1,13 +1,13 @@
 /* The latency test: one small copy, and one load by the device from host memory. */
 #include "sampling/sampler.h"
-#include "suites/job.h"
+#include "suites/suites.h"
 
 #include <string.h>
 
 enum { COPY_BYTES = 8, NODE_BYTES = 128, NODES = 16384, HOPS = 1024, NODES_IN_PAGE = 32 };
 
 static bw_status run_copy(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
-    bw_leg leg = bw_job_leg(bench, job, bw_way_named(row->direction));
+    bw_leg leg = bw_job_leg(bench, job, row->direction);
     leg.samples = 200;
     if (bw_is(row->variant, "round-trip")) {
         leg.batch = 1;
@@ -70,7 +70,7 @@ static bw_status check_chase(bw_leg *leg, int64_t *bad, bw_error *error) {
     return BW_OK;
 }
 
-static const bw_method chase_method = {.name = "kernel",
+static const bw_method chase_method = {.id = BW_BY_KERNEL,
                                        .needs = BW_BIT(BW_OP_KERNELS),
                                        .unbatched = true,
                                        .prepare = prepare_chase,
@@ -81,15 +81,15 @@ static const bw_method chase_method = {.name = "kernel",
 static void plan_copies(bw_plan *plan, bw_job job) {
     static const char *const variants[] = {"queued", "round-trip"};
     const bw_options *options = plan->bench->options;
-    for (bw_way way = BW_H2D; way <= BW_D2H; way++) {
-        job.row.direction = bw_way_names[way];
+    for (bw_direction way = BW_H2D; way <= BW_D2H; way++) {
+        job.row.direction = way;
         for (size_t i = 0; i < BW_COUNT(variants); i++) {
             job.row.variant = variants[i];
             job.row.bytes = COPY_BYTES;
-            if (!bw_chosen(&options->directions, job.row.direction, true))
+            if (!bw_chosen(options->directions, job.row.direction, true))
                 continue;
             /* Beside other tests, a size is meant for them. */
-            if (options->tests.count == 1)
+            if (options->tests == BW_BIT(BW_TEST_LATENCY))
                 bw_plan_sizes(plan, job, COPY_BYTES);
             else
                 bw_plan_add(plan, job);
@@ -97,26 +97,29 @@ static void plan_copies(bw_plan *plan, bw_job job) {
     }
 }
 
-void bw_plan_latency(bw_plan *plan, const bw_devices *devices) {
+static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     const bw_options *options = plan->bench->options;
-    BW_EACH (memory, bw_memories) {
-        bw_job job = bw_new_job("latency", devices, 0);
-        job.row.memory = memory->name;
-        job.row.access = "direct";
-        job.kind = memory->kind;
+    BW_EACH (kind, bw_host_kinds) {
+        bw_memory memory = bw_memory_of(*kind);
+        bw_job job = bw_new_job(BW_TEST_LATENCY, devices, 0);
+        job.row.memory = memory;
+        job.row.access = BW_ACCESS_DIRECT;
+        job.kind = *kind;
         job.run = run_copy;
-        if (!bw_is(memory->name, "managed") &&
-            bw_chosen(&options->memories, memory->name, memory->kind == BW_MEM_PINNED))
+        if (memory != BW_MANAGED && bw_chosen(options->memories, memory, *kind == BW_MEM_PINNED))
             plan_copies(plan, job);
     }
-    bw_job job = bw_new_job("latency", devices, 0);
-    job.row.memory = job.row.access = "mapped";
-    job.row.direction = "h2d";
+    bw_job job = bw_new_job(BW_TEST_LATENCY, devices, 0);
+    job.row.memory = BW_MAPPED;
+    job.row.access = BW_ACCESS_MAPPED;
+    job.row.direction = BW_H2D;
     job.row.variant = "pointer-chase";
     job.row.bytes = sizeof(uint32_t);
     job.kind = BW_MEM_MAPPED;
     job.method = &chase_method;
-    if (bw_chosen(&options->memories, "mapped", true) &&
-        bw_chosen(&options->directions, "h2d", true))
+    if (bw_chosen(options->memories, BW_MAPPED, true) &&
+        bw_chosen(options->directions, BW_H2D, true))
         bw_plan_add(plan, job);
 }
+
+const bw_suite bw_latency_suite = {.plan = plan_rows};

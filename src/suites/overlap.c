@@ -1,7 +1,7 @@
 /* The overlap test: one upload, compute, download job in chunks, issued in different ways. */
 #include "judge/timeline.h"
 #include "sampling/sampler.h"
-#include "suites/job.h"
+#include "suites/suites.h"
 #include "util/system.h"
 
 #define FACTOR UINT64_C(6364136223846793005)
@@ -176,11 +176,12 @@ static void end(bw_leg *leg) {
 
 #define OVERLAP_METHOD(label)                                                                      \
     {                                                                                              \
-        .name = (label), .needs = BW_BIT(BW_OP_KERNELS), .unbatched = true, .prepare = prepare,    \
+        .id = (label), .needs = BW_BIT(BW_OP_KERNELS), .unbatched = true, .prepare = prepare,      \
         .move = issue_all, .finish = wait_for_all, .review = review, .check = check, .end = end    \
     }
-static const bw_method by_copies = OVERLAP_METHOD("copy"), by_kernels = OVERLAP_METHOD("kernel"),
-                       by_faults = OVERLAP_METHOD("fault");
+static const bw_method by_copies = OVERLAP_METHOD(BW_BY_COPY),
+                       by_kernels = OVERLAP_METHOD(BW_BY_KERNEL),
+                       by_faults = OVERLAP_METHOD(BW_BY_FAULT);
 
 static uint64_t chosen_streams(const bw_options *options) {
     return options->streams ? (uint64_t)options->streams : DEFAULT_STREAMS;
@@ -219,34 +220,36 @@ static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_erro
     row->timeline.count = 0;
     row->overlap_percent = NAN;
     bw_add_finding(
-        bench->arena, row, "clock-mismatch",
+        bench->arena, row, BW_CLOCK_MISMATCH,
         "The device's time stamps are missing, reversed or at odds with the host's clock, so there is no timeline. The driver's timer is faulty or coarse; try a larger --size or another driver.");
     return BW_OK;
 }
 
-void bw_plan_overlap(bw_plan *plan, const bw_devices *devices) {
+static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     static const char *const variants[] = {"one-stream", "by-stream", "by-stage", "no-copies"};
     const bw_options *options = plan->bench->options;
     for (size_t i = 0; i < 2 * BW_COUNT(variants); i++) {
         bool pinned = i < BW_COUNT(variants);
-        bw_job job = bw_new_job("overlap", devices, 0);
+        bw_job job = bw_new_job(BW_TEST_OVERLAP, devices, 0);
         job.row.variant = variants[i % BW_COUNT(variants)];
-        job.row.memory = pinned ? "pinned" : "pageable";
-        job.row.access = "direct";
+        job.row.memory = pinned ? BW_PINNED : BW_PAGEABLE;
+        job.row.access = BW_ACCESS_DIRECT;
         job.row.streams = job.row.variant[0] == 'b' ? (int64_t)chosen_streams(options) : 1;
         job.kind = pinned ? BW_MEM_PINNED : BW_MEM_PAGEABLE;
         job.method = &by_copies;
         job.run = run;
-        bool chosen = bw_chosen(&options->memories, job.row.memory, true);
+        bool chosen = bw_chosen(options->memories, job.row.memory, true);
         if (bw_is(job.row.variant, "no-copies")) {
-            job.row.access = "mapped";
-            job.row.memory = pinned ? "mapped" : "pageable";
+            job.row.access = BW_ACCESS_MAPPED;
+            job.row.memory = pinned ? BW_MAPPED : BW_PAGEABLE;
             job.kind = pinned ? BW_MEM_MAPPED : BW_MEM_PAGEABLE;
             job.method = pinned ? &by_kernels : &by_faults;
             job.needs = pinned ? 0 : BW_BIT(BW_OP_PAGEABLE_ACCESS);
-            chosen |= bw_contains(&options->memories, job.row.memory);
+            chosen |= bw_chosen(options->memories, job.row.memory, false);
         }
         if (chosen)
             bw_plan_sizes(plan, job, UINT64_MAX);
     }
 }
+
+const bw_suite bw_overlap_suite = {.plan = plan_rows};

@@ -2,7 +2,7 @@
 #include "link/topology.h"
 #include "sampling/evidence.h"
 #include "sampling/sampler.h"
-#include "suites/job.h"
+#include "suites/suites.h"
 #include "util/system.h"
 
 #define CHUNK_BYTES (4 * BW_MIB)
@@ -42,7 +42,7 @@ static void end_relay(bw_leg *leg) {
     bw_queue_drain(leg->peer, leg->peer->queues[1]);
 }
 
-static const bw_method relay_method = {.name = "copy",
+static const bw_method relay_method = {.id = BW_BY_COPY,
                                        .prepare = prepare_relay,
                                        .move = relay,
                                        .finish = finish_relay,
@@ -65,7 +65,7 @@ static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_erro
     row->path = !direct ? "host" : nvlink ? "nvlink" : "direct";
 
     bw_leg legs[2] = {bw_job_leg(bench, job, BW_D2D)};
-    size_t count = bw_is(row->direction, "bidir") ? 2 : 1;
+    size_t count = row->direction == BW_BIDIR ? 2 : 1;
     legs[0].method = direct ? &bw_copy_method : &relay_method;
     legs[0].off_link = nvlink;
     legs[1] = legs[0];
@@ -91,17 +91,17 @@ static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_erro
     return BW_OK;
 }
 
-static bw_job peer_job(const bw_devices *devices, size_t first, const char *direction) {
-    bw_job job = bw_new_job("peer", devices, first);
-    job.row.memory = "device";
-    job.row.access = "direct";
+static bw_job peer_job(const bw_devices *devices, size_t first, bw_direction direction) {
+    bw_job job = bw_new_job(BW_TEST_PEER, devices, first);
+    job.row.memory = BW_DEVICE_MEMORY;
+    job.row.access = BW_ACCESS_DIRECT;
     job.row.direction = direction;
     job.run = run;
     return job;
 }
 
 static void plan_pair(bw_plan *plan, const bw_devices *devices, size_t first, size_t second,
-                      const char *direction) {
+                      bw_direction direction) {
     bw_job job = peer_job(devices, first, direction);
     job.second = second;
     job.row.peer = devices->items[second]->id;
@@ -110,18 +110,20 @@ static void plan_pair(bw_plan *plan, const bw_devices *devices, size_t first, si
     bw_plan_sizes(plan, job, UINT64_MAX);
 }
 
-void bw_plan_peer(bw_plan *plan, const bw_devices *devices) {
+static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     if (devices->count == 1) {
-        bw_job job = peer_job(devices, 0, "d2d");
+        bw_job job = peer_job(devices, 0, BW_D2D);
         job.skip = "it needs two cards, and one is selected";
         bw_plan_add(plan, job);
     }
     for (size_t first = 0; first < devices->count; first++) {
         for (size_t second = 0; second < devices->count; second++) {
             if (first != second)
-                plan_pair(plan, devices, first, second, "d2d");
+                plan_pair(plan, devices, first, second, BW_D2D);
             if (first < second)
-                plan_pair(plan, devices, first, second, "bidir");
+                plan_pair(plan, devices, first, second, BW_BIDIR);
         }
     }
 }
+
+const bw_suite bw_peer_suite = {.across_cards = true, .plan = plan_rows};

@@ -1,7 +1,7 @@
 /* The self-check: the classic mistakes, made on purpose and put through the real sampler and
  * judge, each beside the honest form of the same transfer. */
 #include "sampling/sampler.h"
-#include "suites/job.h"
+#include "suites/suites.h"
 #include "util/system.h"
 
 #include <string.h>
@@ -67,46 +67,46 @@ static bw_status copy_half(bw_leg *leg, const bw_command *command, bw_error *err
     return bw_move_by_copy(leg, &half, error);
 }
 
-static const bw_method map_once = {.name = "map",
+static const bw_method map_once = {.id = BW_BY_MAP,
                                    .unbatched = true,
                                    .prepare = prepare_mapping,
                                    .move = write_host_copy,
                                    .check = deliver_and_check,
                                    .end = end_with_block};
-static const bw_method map_each_time = {.name = "map",
+static const bw_method map_each_time = {.id = BW_BY_MAP,
                                         .unbatched = true,
                                         .prepare = prepare_mapping,
                                         .move = write_host_copy,
                                         .finish = deliver_host_copy,
                                         .end = end_with_block};
 static const bw_method no_wait = {
-    .name = "copy", .arm = wait_and_arm, .move = bw_move_by_copy, .finish = bw_no_wait};
-static const bw_method moved_buffer = {.name = "kernel",
+    .id = BW_BY_COPY, .arm = wait_and_arm, .move = bw_move_by_copy, .finish = bw_no_wait};
+static const bw_method moved_buffer = {.id = BW_BY_KERNEL,
                                        .needs = BW_BIT(BW_OP_KERNELS),
                                        .unbatched = true,
                                        .prepare = prepare_moved,
                                        .move = bw_move_by_kernel,
                                        .end = end_with_block};
-static const bw_method drop_half = {.name = "copy", .move = copy_half};
+static const bw_method drop_half = {.id = BW_BY_COPY, .move = copy_half};
 
 static const struct {
-    const char *name, *memory, *access;
+    const char *name;
+    bw_memory memory;
+    bw_access access;
     bw_feature kind;
     const bw_method *wrong, *right;
 } mistakes[] = {
-    {"map-once", "pageable", "mapped", BW_MEM_PAGEABLE, &map_once, &map_each_time},
-    {"no-wait", "pinned", "direct", BW_MEM_PINNED, &no_wait, &bw_copy_method},
-    {"drop-half", "pinned", "direct", BW_MEM_PINNED, &drop_half, &bw_copy_method},
-    {"moved-buffer", "mapped", "mapped", BW_MEM_MAPPED, &moved_buffer, &bw_kernel_method},
+    {"map-once", BW_PAGEABLE, BW_ACCESS_MAPPED, BW_MEM_PAGEABLE, &map_once, &map_each_time},
+    {"no-wait", BW_PINNED, BW_ACCESS_DIRECT, BW_MEM_PINNED, &no_wait, &bw_copy_method},
+    {"drop-half", BW_PINNED, BW_ACCESS_DIRECT, BW_MEM_PINNED, &drop_half, &bw_copy_method},
+    {"moved-buffer", BW_MAPPED, BW_ACCESS_MAPPED, BW_MEM_MAPPED, &moved_buffer, &bw_kernel_method},
 };
 
 static const char *what_caught(bw_arena *arena, const bw_result *row) {
-    static const char *const checks[] = {"exceeds-link", "not-on-link", "data-mismatch",
-                                         "clock-mismatch"};
     bw_texts caught = {0};
-    for (size_t i = 0; i < BW_COUNT(checks); i++)
-        if (bw_find_finding(row, checks[i]))
-            BW_PUSH(arena, caught, checks[i]);
+    for (bw_finding_id id = BW_NO_FINDING; id < BW_FINDING_END; id++)
+        if (bw_finding_is(id, BW_CATCHES) && bw_find_finding(row, id))
+            BW_PUSH(arena, caught, BW_WORD(finding, id));
     return caught.count ? bw_format(arena, "caught by %s", bw_join(arena, &caught, ", "))
                         : "this device offers no evidence";
 }
@@ -118,30 +118,32 @@ static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_erro
         if (mistakes[i].wrong == job->method)
             right.method = mistakes[i].right;
     BW_TRY(bw_measure(&right, 1, &honest, error));
-    if (!bw_known(honest.gb_per_s) || bw_is(honest.verdict, "invalid"))
+    if (!bw_known(honest.gb_per_s) || honest.verdict == BW_INVALID)
         return BW_FAIL(error, BW_FAILED,
                        "the honest transfer is itself %s; run bwtest without --self-check",
-                       honest.verdict);
+                       BW_NAME(&honest, verdict));
     BW_TRY(bw_measure(&wrong, 1, row, error));
     if (!bw_known(row->gb_per_s))
         return BW_OK;
     row->true_gb_per_s = honest.gb_per_s;
     row->reason = what_caught(bench->arena, row);
-    if (bw_is(row->verdict, "valid"))
-        row->verdict = "unchecked"; /* a known mistake is never called valid */
+    if (row->verdict == BW_VALID)
+        row->verdict = BW_UNCHECKED; /* a known mistake is never called valid */
     return BW_OK;
 }
 
-void bw_plan_self_check(bw_plan *plan, const bw_devices *devices) {
+static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     for (size_t i = 0; i < BW_COUNT(mistakes); i++) {
-        bw_job job = bw_new_job("self-check", devices, 0);
+        bw_job job = bw_new_job(BW_TEST_SELF_CHECK, devices, 0);
         job.row.variant = mistakes[i].name;
         job.row.memory = mistakes[i].memory;
         job.row.access = mistakes[i].access;
-        job.row.direction = "h2d";
+        job.row.direction = BW_H2D;
         job.kind = mistakes[i].kind;
         job.method = mistakes[i].wrong;
         job.run = run;
         bw_plan_sizes(plan, job, BW_WITNESS_BYTES);
     }
 }
+
+const bw_suite bw_self_check_suite = {.choice = BW_OWN_OPTION, .plan = plan_rows};

@@ -106,8 +106,7 @@ class Documents(Case):
         self.assertLessEqual(max(map(len, help_text.splitlines())), 80)
 
     def test_the_man_page_has_every_finding(self):
-        code = "".join(path.read_text() for path in SOURCE.glob("src/*/*.c"))
-        ids = set(re.findall(r'bw_add_finding\(\s*[\w>-]+,\s*row,\s*"([\w-]+)"', code))
+        ids = set(re.findall(r'X\(\w+, "([\w-]+)"', (SOURCE / "src/model/findings.h").read_text()))
         self.assertGreater(len(ids), 10)
         for name in ids | {"valid", "invalid", "unchecked", "skipped", "error", "plausible"}:
             self.assertIn(f"\n.It Cm {name}\n", MAN)

@@ -31,15 +31,15 @@ TEST(the_limit_of_each_generation) {
 }
 
 TEST(the_limit_has_no_tolerance) {
-    assert_string_equal(judged(&(double){0.125}, &(double){0.125}, 1).verdict, "valid");
-    assert_string_equal(judged(&(double){0.125}, &(double){0.12499}, 1).verdict, "invalid");
+    assert_int_equal(judged(&(double){0.125}, &(double){0.125}, 1).verdict, BW_VALID);
+    assert_int_equal(judged(&(double){0.125}, &(double){0.12499}, 1).verdict, BW_INVALID);
 }
 
 TEST(an_impossible_host_time_gives_no_number) {
     static const double times[] = {0, -1, NAN, INFINITY};
     for (size_t i = 0; i < BW_COUNT(times); i++) {
         bw_result row = judged(&times[i], &(double){1}, 1);
-        assert_string_equal(row.verdict, "error");
+        assert_int_equal(row.verdict, BW_ERROR);
         assert_true(isnan(row.gb_per_s));
     }
 }
@@ -53,8 +53,8 @@ TEST(the_median_is_reported_and_noise_is_named) {
     static const double times[] = {1, 0.5, 0.25};
     bw_result row = judged(times, times, 3);
     assert_near(row.gb_per_s, 2);
-    assert_non_null(bw_find_finding(&row, "noisy"));
-    assert_string_equal(row.verdict, "valid");
+    assert_non_null(bw_find_finding(&row, BW_NOISY));
+    assert_int_equal(row.verdict, BW_VALID);
 }
 
 TEST(both_clocks_give_the_median_of_the_rates) {
@@ -64,31 +64,31 @@ TEST(both_clocks_give_the_median_of_the_rates) {
     assert_near(row.host_gb_per_s, 1.5);
 }
 
-static bw_result usable_row(const char *test, const char *memory, const char *method, double rate) {
+static bw_result usable_row(bw_test test, bw_memory memory, bw_method_id method, double rate) {
     bw_result row = bw_blank_result();
     row.test = test;
     row.device = "x:0";
     row.memory = memory;
     row.method = method;
-    row.verdict = "unchecked";
+    row.verdict = BW_UNCHECKED;
     row.gb_per_s = rate;
     return row;
 }
 
 TEST(uncached_memory_is_named_with_what_to_use) {
     bw_run run = {0};
-    BW_PUSH(&arena, run.results, usable_row("host", "pageable", "cpu-read", 10));
-    bw_result cached = usable_row("host", "pinned", "cpu-read", 7);
-    bw_result combined = usable_row("host", "write-combined", "cpu-read", 0.05);
+    BW_PUSH(&arena, run.results, usable_row(BW_TEST_HOST, BW_PAGEABLE, BW_CPU_READ, 10));
+    bw_result cached = usable_row(BW_TEST_HOST, BW_PINNED, BW_CPU_READ, 7);
+    bw_result combined = usable_row(BW_TEST_HOST, BW_WRITE_COMBINED, BW_CPU_READ, 0.05);
     bw_relate(&arena, &run, &cached);
     bw_relate(&arena, &run, &combined);
     assert_int_equal(cached.findings.count, 0);
-    assert_non_null(strstr(bw_find_finding(&combined, "uncached")->message, "200 times slower"));
+    assert_non_null(strstr(bw_find_finding(&combined, BW_UNCACHED)->message, "200 times slower"));
 }
 
 TEST(the_issue_order_is_named_when_the_other_one_overlaps) {
     bw_run run = {0};
-    bw_result row = usable_row("overlap", "pinned", "copy", 10);
+    bw_result row = usable_row(BW_TEST_OVERLAP, BW_PINNED, BW_BY_COPY, 10);
     row.streams = 8;
     row.variant = "by-stream";
     BW_PUSH(&arena, run.results, row);
@@ -96,7 +96,7 @@ TEST(the_issue_order_is_named_when_the_other_one_overlaps) {
     row.overlap_percent = 0;
     bw_relate(&arena, &run, &row);
     assert_non_null(
-        strstr(bw_find_finding(&row, "no-overlap")->message, "the other order overlaps"));
+        strstr(bw_find_finding(&row, BW_NO_OVERLAP)->message, "the other order overlaps"));
 }
 
 static bw_link below(const char *root, int64_t root_width, const char *port) {

@@ -7,34 +7,36 @@
 #include <string.h>
 
 typedef struct {
-    const char *direction, *tag, *heading;
+    bw_direction direction;
+    const char *tag, *heading;
 } block;
 
-static const block blocks[] = {{"h2d", "H2D", "Host to Device"},
-                               {"d2h", "D2H", "Device to Host"},
-                               {"d2d", "D2D", "Device to Device"}};
+static const block blocks[] = {{BW_H2D, "H2D", "Host to Device"},
+                               {BW_D2H, "D2H", "Device to Host"},
+                               {BW_D2D, "D2D", "Device to Device"}};
 
 static const char *tag_suffix(bw_arena *arena, const bw_options *options, const block *b) {
-    const char *memory = options->memories.items[0];
-    if (bw_is(b->direction, "d2d"))
+
+    if (b->direction == BW_D2D)
         return "";
-    return bw_format(arena, "%s%s", bw_is(memory, "pageable") ? "-Paged" : "-Pinned",
-                     bw_is(memory, "write-combined") ? "-WriteCombined"
-                     : !options->compat->has_access  ? ""
-                     : bw_is(options->method, "map") ? "-Mapped"
-                                                     : "-Direct");
+    return bw_format(arena, "%s%s",
+                     bw_chosen(options->memories, BW_PAGEABLE, false) ? "-Paged" : "-Pinned",
+                     bw_chosen(options->memories, BW_WRITE_COMBINED, false) ? "-WriteCombined"
+                     : !options->compat->has_access                         ? ""
+                     : options->method == BW_BY_MAP                         ? "-Mapped"
+                                                                            : "-Direct");
 }
 
 static void put_heading(FILE *out, const bw_options *options, const block *b, size_t devices) {
-    bool paged = bw_is(options->memories.items[0], "pageable");
+    bool paged = bw_chosen(options->memories, BW_PAGEABLE, false);
     if (!options->compat->has_access)
         fprintf(out, " %s Bandwidth, %zu Device(s)\n %s Memory Transfers\n", b->heading, devices,
                 paged ? "PAGEABLE" : "PINNED");
-    else if (bw_is(b->direction, "d2d"))
+    else if (b->direction == BW_D2D)
         fprintf(out, "%s Bandwidth, %zu Device(s)\n", b->heading, devices);
     else
         fprintf(out, "%s Bandwidth, %zu Device(s), %s memory, %s access\n", b->heading, devices,
-                paged ? "Paged" : "Pinned", options->accesses.items[0]);
+                paged ? "Paged" : "Pinned", options->method == BW_BY_MAP ? "mapped" : "direct");
     fprintf(out, "   Transfer Size (Bytes)\tBandwidth(%s)\n", options->compat->unit);
 }
 
@@ -44,7 +46,7 @@ static void put_block(FILE *out, bw_arena *arena, const bw_options *options, con
     bool csv = bw_is(options->format, "csv");
     bw_rows rows = {0};
     BW_EACH (row, run->results)
-        if (bw_is(row->direction, b->direction))
+        if (row->direction == b->direction)
             BW_PUSH(arena, rows, row);
     if (rows.count && !csv)
         put_heading(out, options, b, run->devices.count);

@@ -34,8 +34,8 @@ static const char *integer_text(bw_arena *arena, int64_t value) {
 
 static void put_field(FILE *out, bw_arena *arena, const bw_field *field, const bw_result *row) {
     const void *value = (const char *)row + field->offset;
-    if (field->type == BW_TEXT)
-        put_text(out, arena, *(const char *const *)value);
+    if (field->type == BW_TEXT || field->type == BW_ENUM)
+        put_text(out, arena, bw_field_text(field, value));
     else if (field->type == BW_INTEGER)
         put_text(out, arena, integer_text(arena, *(const int64_t *)value));
     else if (field->type == BW_FLAG)
@@ -50,10 +50,10 @@ static void put_own_columns(FILE *out, bw_arena *arena, const bw_run *run, const
     bw_texts findings = {0}, parts = {0};
     device = device ? device : &unknown;
     BW_EACH (finding, row->findings)
-        BW_PUSH(arena, findings, finding->id);
+        BW_PUSH(arena, findings, bw_finding_name(finding));
     BW_EACH (part, row->parts)
         BW_PUSH(arena, parts,
-                bw_format(arena, "%s/%s=%.6g", part->device, bw_or(part->direction, ""),
+                bw_format(arena, "%s/%s=%.6g", part->device, bw_or(BW_NAME(part, direction), ""),
                           part->gb_per_s));
     const char *cells[] = {run->host,
                            integer_text(arena, run->rank),

@@ -15,8 +15,8 @@ static inline bool bw_is_single(const bw_report *report) {
     return report->runs.count == 1 && report->unreadable.count == 0;
 }
 
-/* With `verdict` NULL, the link alone. */
-bool bw_write_link_json(FILE *out, const bw_link *link, const char *verdict, double gb_per_s);
+/* With no verdict, the link alone. */
+bool bw_write_link_json(FILE *out, const bw_link *link, bw_verdict verdict, double gb_per_s);
 /* The path, hop by hop. */
 void bw_write_path(FILE *out, const bw_link *link);
 

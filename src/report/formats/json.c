@@ -41,7 +41,8 @@ static json_t *with_fields(json_t *object, const bw_shape *shape, const void *re
 static json_t *one_value(const bw_field *field, const void *value) {
     switch (field->type) {
     case BW_TEXT:
-        return text(*(const char *const *)value);
+    case BW_ENUM:
+        return text(bw_field_text(field, value));
     case BW_INTEGER:
         return *(const int64_t *)value < 0 ? json_null() : json_integer(*(const int64_t *)value);
     case BW_REAL:
@@ -147,11 +148,12 @@ bool bw_write_json(FILE *out, const bw_report *report) {
     return dump_document(out, with_fields(new_document(), &bw_run_shape, report->runs.items));
 }
 
-bool bw_write_link_json(FILE *out, const bw_link *link, const char *verdict, double gb_per_s) {
+bool bw_write_link_json(FILE *out, const bw_link *link, bw_verdict verdict, double gb_per_s) {
     json_t *document =
         with(new_document(), "link", with_fields(json_object(), &bw_link_shape, link));
     if (verdict)
-        document = with(with(document, "gb_per_s", real(gb_per_s)), "verdict", text(verdict));
+        document = with(with(document, "gb_per_s", real(gb_per_s)), "verdict",
+                        text(BW_WORD(verdict, verdict)));
     return dump_document(out, document);
 }
 

@@ -63,17 +63,18 @@ static const char *device_labels(bw_arena *arena, const char *labels, const bw_r
 }
 
 static void sample_row(exposition *e, const char *labels, const bw_result *row) {
-    const char *const names[][2] = {{"test", row->test},       {"memory", row->memory},
-                                    {"method", row->method},   {"direction", row->direction},
-                                    {"variant", row->variant}, {"peer", row->peer}};
+    const char *const names[][2] = {
+        {"test", BW_NAME(row, test)},     {"memory", BW_NAME(row, memory)},
+        {"method", BW_NAME(row, method)}, {"direction", BW_NAME(row, direction)},
+        {"variant", row->variant},        {"peer", row->peer}};
     BW_EACH (finding, row->findings)
-        sample(e, FINDING, label(&e->arena, labels, "id", finding->id), 1);
+        sample(e, FINDING, label(&e->arena, labels, "id", bw_finding_name(finding)), 1);
     if (e->metric == FINDING)
         return;
     for (size_t i = 0; i < BW_COUNT(names); i++)
         labels = label(&e->arena, labels, names[i][0], names[i][1]);
     labels = number_label(&e->arena, labels, "size", row->bytes);
-    sample(e, VERDICT, label(&e->arena, labels, "verdict", row->verdict), 1);
+    sample(e, VERDICT, label(&e->arena, labels, "verdict", BW_NAME(row, verdict)), 1);
     if (!bw_usable(row))
         return;
     sample(e, RATE, labels, row->gb_per_s * 1e9);
@@ -83,7 +84,7 @@ static void sample_row(exposition *e, const char *labels, const bw_result *row) 
 static void sample_run(exposition *e, const char *labels, const bw_run *run) {
     struct tm started = {0};
     BW_EACH (row, run->results)
-        if (e->metric <= FINDING && !bw_is(row->test, "self-check"))
+        if (e->metric <= FINDING && !bw_deliberate(row))
             sample_row(e, device_labels(&e->arena, labels, run, row->device), row);
     BW_EACH (device, run->devices)
         sample(e, LIMIT, device_labels(&e->arena, labels, run, device->id),

@@ -39,7 +39,7 @@ static inline double bw_size_position(const bw_axes *axes, double bytes) {
 static inline double bw_timeline_scale(const bw_section *section, const bw_result *like) {
     double seconds = 0;
     BW_EACH (row, section->timelines)
-        if (bw_is((*row)->memory, "pageable") == bw_is(like->memory, "pageable"))
+        if (((*row)->memory == BW_PAGEABLE) == (like->memory == BW_PAGEABLE))
             seconds = fmax(seconds, bw_timeline_seconds(*row));
     return seconds;
 }

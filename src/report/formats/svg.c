@@ -38,8 +38,8 @@ static const char *limit_label(bw_arena *arena, double gb_per_s) {
 }
 
 static const char *bar_name(bw_arena *arena, const bw_result *row) {
-    return bw_format(arena, "%s %s, %s", bw_or(row->memory, ""), bw_or(row->method, ""),
-                     bw_direction_cell(arena, row));
+    return bw_format(arena, "%s %s, %s", bw_or(BW_NAME(row, memory), ""),
+                     bw_or(BW_NAME(row, method), ""), bw_direction_cell(arena, row));
 }
 
 void bw_draw_bars(FILE *out, bw_arena *arena, const bw_rows *rows) {
@@ -61,7 +61,7 @@ void bw_draw_bars(FILE *out, bw_arena *arena, const bw_rows *rows) {
         text(out, left - 70, y + 10, "end", "", bw_html(arena, bar_name(arena, group->items[0])));
         BW_EACH (item, *group) {
             const bw_result *row = *item;
-            bool bad = bw_is(row->verdict, "invalid");
+            bool bad = row->verdict == BW_INVALID;
             double length = span * bw_clamp(row->gb_per_s / top);
             size_t device = 0;
             while (device < devices.count && !bw_is(devices.items[device], row->device))
@@ -116,7 +116,7 @@ void bw_draw_curves(FILE *out, bw_arena *arena, const bw_section *section) {
     size_t invalid = 0;
     BW_EACH (curve, section->curves)
         BW_EACH (row, *curve)
-            invalid += bw_is((*row)->verdict, "invalid");
+            invalid += (*row)->verdict == BW_INVALID;
     if (invalid)
         fprintf(out,
                 "<p><b>&#10006; %zu " BW_INVALID_MARK " result%s, left off the curve.</b></p>\n",
@@ -147,8 +147,8 @@ void bw_draw_timeline(FILE *out, bw_arena *arena, const bw_result *row, double s
     const double left = 76, span = 714, pitch = 15, top = 26;
     begin(out, top + BW_STAGES * pitch, "Timeline of an overlap job");
     text(out, left, top - 6, "start", "",
-         bw_html(arena, bw_format(arena, "%s %s %s, %s", row->device, bw_or(row->memory, ""),
-                                  bw_or(row->variant, ""),
+         bw_html(arena, bw_format(arena, "%s %s %s, %s", row->device,
+                                  bw_or(BW_NAME(row, memory), ""), bw_or(row->variant, ""),
                                   bw_time_text(arena, bw_timeline_seconds(row)))));
     for (size_t stage = 0; stage < BW_STAGES; stage++) {
         double y = top + pitch * (double)stage;

@@ -100,7 +100,7 @@ static void put_curves(const terminal *t, const bw_section *section) {
 static void put_timeline(const terminal *t, const bw_result *row, double scale_seconds) {
     fputc('\n', t->out);
     put(t, NULL,
-        bw_format(t->arena, "%s %s %s, %s", row->device, bw_or(row->memory, ""),
+        bw_format(t->arena, "%s %s %s, %s", row->device, bw_or(BW_NAME(row, memory), ""),
                   bw_or(row->variant, ""), bw_time_text(t->arena, bw_timeline_seconds(row))));
     fputc('\n', t->out);
     for (int stage = 0; stage < BW_STAGES; stage++) {

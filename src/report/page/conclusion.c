@@ -23,26 +23,24 @@ static void tell_once(bw_page *page, tally *t, const bw_result *row, const char 
     BW_PUSH(arena, page->notices, notice);
 }
 
-static bool invalidates(const char *id) {
-    return bw_is(id, "exceeds-link") || bw_is(id, "data-mismatch") || bw_is(id, "not-on-link");
-}
-
 static void tell_rows(bw_page *page, tally *t, const bw_run *run, bool grave) {
     bw_arena *arena = page->arena;
     BW_EACH (row, run->results) {
         const bw_device_record *device = bw_find_device(run, row->device);
-        if (bw_is(row->verdict, grave ? "error" : "skipped"))
+        if (row->verdict == (grave ? BW_ERROR : BW_SKIPPED))
             tell_once(page, t, row,
                       bw_format(arena, "%s/%.32s", row->device, bw_or(row->reason, "")),
-                      (bw_notice){row->verdict, bw_or(row->reason, "no reason is given"), grave});
+                      (bw_notice){BW_NAME(row, verdict), bw_or(row->reason, "no reason is given"),
+                                  grave});
         BW_EACH (finding, row->findings) {
-            bool of_card = device && (bw_is(finding->id, "link-below-capability") ||
-                                      bw_is(finding->id, "device-busy"));
+            bool of_card = device && bw_finding_is(finding->id, BW_OF_CARD);
             const char *owner = of_card ? bw_format(arena, "%" PRId64, device->card) : row->device;
-            const char *cause = bw_is(finding->id, "no-overlap") ? finding->message : finding->id;
-            if (invalidates(finding->id) == grave && !bw_is(row->test, "self-check"))
+            const char *cause = bw_finding_is(finding->id, BW_MANY_CAUSES)
+                                    ? finding->message
+                                    : bw_finding_name(finding);
+            if (bw_finding_is(finding->id, BW_INVALIDATES) == grave && !bw_deliberate(row))
                 tell_once(page, t, row, bw_format(arena, "%s/%s", owner, cause),
-                          (bw_notice){finding->id, finding->message, grave});
+                          (bw_notice){bw_finding_name(finding), finding->message, grave});
         }
     }
 }
@@ -65,22 +63,25 @@ static void add_notices(bw_page *page, const bw_run *run) {
 }
 
 static const char *count_verdicts(bw_arena *arena, const bw_run *run) {
-    static const char *const words[][2] = {{"invalid", BW_INVALID_MARK},
-                                           {"error", "failed"},
-                                           {"valid", "valid"},
-                                           {"unchecked", "unchecked (verified, with no limit)"},
-                                           {"skipped", "skipped"}};
+    static const struct {
+        bw_verdict verdict;
+        const char *text;
+    } words[] = {{BW_INVALID, BW_INVALID_MARK},
+                 {BW_ERROR, "failed"},
+                 {BW_VALID, "valid"},
+                 {BW_UNCHECKED, "unchecked (verified, with no limit)"},
+                 {BW_SKIPPED, "skipped"}};
     size_t total = run->results.count;
     bw_texts counts = {0};
     if (total == 0)
         return "Nothing was measured.";
     for (size_t i = 0; i < BW_COUNT(words); i++) {
-        size_t count = bw_count_verdict(run, words[i][0]);
+        size_t count = bw_count_verdict(run, words[i].verdict);
         if (count == total)
             return bw_format(arena, "%zu result%s, %s%s.", total, bw_plural(total),
-                             total > 1 ? "all " : "", words[i][1]);
+                             total > 1 ? "all " : "", words[i].text);
         if (count)
-            BW_PUSH(arena, counts, bw_format(arena, "%zu %s", count, words[i][1]));
+            BW_PUSH(arena, counts, bw_format(arena, "%zu %s", count, words[i].text));
     }
     return bw_format(arena, "%zu results: %s.", total, bw_join(arena, &counts, ", "));
 }
@@ -89,7 +90,7 @@ static const char *count_catches(bw_arena *arena, const bw_run *run) {
     size_t made = 0, caught = 0;
     BW_EACH (row, run->results) {
         made += bw_known(row->gb_per_s);
-        caught += bw_is(row->verdict, "invalid") || bw_find_finding(row, "clock-mismatch");
+        caught += bw_has_finding_that(row, BW_CATCHES);
     }
     return bw_format(arena, "The checks caught %zu of %zu deliberate mistakes.", caught, made);
 }
@@ -108,19 +109,19 @@ static const char *link_health(const bw_run *run) {
 }
 
 /* How much faster this is than the pageable copy, at the largest size that has both. */
-static double gain(const bw_run *run, const char *memory, const char *method) {
+static double gain(const bw_run *run, bw_memory memory, bw_method_id method) {
     const bw_result *plain = NULL;
     BW_EACH (row, run->results)
-        if (bw_usable(row) && bw_is(row->test, "bandwidth") && bw_is(row->memory, "pageable") &&
-            bw_is(row->method, "copy") && (!plain || row->bytes > plain->bytes))
+        if (bw_usable(row) && row->test == BW_TEST_BANDWIDTH && row->memory == BW_PAGEABLE &&
+            row->method == BW_BY_COPY && (!plain || row->bytes > plain->bytes))
             plain = row;
     const bw_device_record *device = plain ? bw_find_device(run, plain->device) : NULL;
     if (!device || bw_is(device->link.kind, "shared"))
         return NAN; /* there, the kinds differ only by chance of placement */
     BW_EACH (row, run->results)
-        if (bw_usable(row) && bw_is(row->test, "bandwidth") && bw_is(row->device, plain->device) &&
-            bw_is(row->direction, plain->direction) && row->bytes == plain->bytes &&
-            bw_is(row->memory, memory) && bw_is(row->method, method))
+        if (bw_usable(row) && row->test == BW_TEST_BANDWIDTH && bw_is(row->device, plain->device) &&
+            row->direction == plain->direction && row->bytes == plain->bytes &&
+            row->memory == memory && row->method == method)
             return row->gb_per_s / plain->gb_per_s;
     return NAN;
 }
@@ -135,24 +136,24 @@ static const char *gain_text(bw_arena *arena, const char *subject, double times)
 static const char *staging_text(bw_arena *arena, const bw_run *run) {
     bool staged = false, plain = false;
     BW_EACH (row, run->results) {
-        staged |= bw_is(row->method, "staged") && bw_usable(row);
-        plain |= bw_is(row->memory, "pageable") && bw_is(row->method, "copy");
+        staged |= row->method == BW_BY_STAGING && bw_usable(row);
+        plain |= row->memory == BW_PAGEABLE && row->method == BW_BY_COPY;
     }
     if (staged && !plain)
         return "With --access=direct,staged, it also shows what staging gains.";
-    return gain_text(arena, "Staging", gain(run, "pageable", "staged"));
+    return gain_text(arena, "Staging", gain(run, BW_PAGEABLE, BW_BY_STAGING));
 }
 
 void bw_add_conclusion(bw_page *page, const bw_run *run) {
     bw_arena *arena = page->arena;
-    bool self_check = run->results.count && bw_is(run->results.items[0].test, "self-check");
+    bool self_check = run->results.count && bw_deliberate(run->results.items);
     size_t failed = run->failed_checks.count;
     const char *sentences[] = {
         self_check ? count_catches(arena, run) : count_verdicts(arena, run),
         run->complete || !run->results.count ? NULL : "The run is incomplete.",
         failed ? bw_format(arena, "%zu check%s failed.", failed, bw_plural(failed)) : NULL,
         self_check || !run->results.count ? NULL : link_health(run),
-        gain_text(arena, "Pinning", gain(run, "pinned", "copy")),
+        gain_text(arena, "Pinning", gain(run, BW_PINNED, BW_BY_COPY)),
         staging_text(arena, run),
     };
     bw_texts present = {0};
@@ -161,9 +162,9 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
             BW_PUSH(arena, present, sentences[i]);
     page->summary = bw_join(arena, &present, " ");
     add_notices(page, run);
-    if (!self_check && bw_count_verdict(run, "invalid"))
+    if (!self_check && bw_count_verdict(run, BW_INVALID))
         page->mood = BW_FALSE;
-    else if (failed || !run->complete || bw_count_verdict(run, "error") ||
+    else if (failed || !run->complete || bw_count_verdict(run, BW_ERROR) ||
              bw_judge_links(run) == BW_LINKS_TROUBLED)
         page->mood = BW_TROUBLED;
 }

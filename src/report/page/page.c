@@ -26,7 +26,7 @@ bw_row_groups bw_group_rows(bw_arena *arena, const bw_rows *rows, bw_row_text *k
 
 const char *bw_rate_cell(bw_arena *arena, const bw_result *row) {
     if (!bw_known(row->gb_per_s))
-        return bw_is(row->verdict, "error") ? BW_ERROR_MARK : "skipped";
+        return row->verdict == BW_ERROR ? BW_ERROR_MARK : "skipped";
     const char *rate = bw_rate_text(arena, row->gb_per_s);
     return bw_known(row->spread_percent) ? bw_format(arena, "%s ±%.0f%%", rate, row->spread_percent)
                                          : rate;
@@ -34,7 +34,7 @@ const char *bw_rate_cell(bw_arena *arena, const bw_result *row) {
 
 const char *bw_share_cell(bw_arena *arena, const bw_result *row) {
     double percent = 100 * row->gb_per_s / row->limit_gb_per_s;
-    if (bw_is(row->verdict, "invalid"))
+    if (row->verdict == BW_INVALID)
         return BW_INVALID_MARK;
     return bw_known(percent) ? bw_format(arena, "%.0f%%", percent) : "-";
 }
@@ -44,13 +44,12 @@ const char *bw_size_cell(bw_arena *arena, const bw_result *row) {
 }
 
 const char *bw_direction_cell(bw_arena *arena, const bw_result *row) {
-    static const char *const words[][2] = {
-        {"h2d", "to device"}, {"d2h", "to host"}, {"bidir", "both ways"}, {"d2d", "on device"}};
+    static const char *const words[] = {[BW_H2D] = "to device",
+                                        [BW_D2H] = "to host",
+                                        [BW_BIDIR] = "both ways",
+                                        [BW_D2D] = "on device"};
     (void)arena;
-    for (size_t i = 0; i < BW_COUNT(words); i++)
-        if (bw_is(row->direction, words[i][0]))
-            return words[i][1];
-    return bw_or(row->direction, "");
+    return bw_or(words[row->direction], bw_or(BW_NAME(row, direction), ""));
 }
 
 const char *bw_card_title(bw_arena *arena, const bw_device_record *device) {
@@ -92,7 +91,7 @@ static bool same_card(const bw_device_record *a, const bw_device_record *b) {
 }
 
 static bool spans_cards(const bw_result *row) {
-    return bw_is(row->test, "concurrent") || bw_is(row->test, "peer");
+    return row->test == BW_TEST_CONCURRENT || row->test == BW_TEST_PEER;
 }
 
 /* With `card` NULL, takes the rows whose device the run does not describe. */
@@ -133,7 +132,7 @@ bw_page bw_make_page(bw_arena *arena, const bw_report *report) {
     add_card(&page, run, NULL);
     bw_rows concurrent = {0}, peer = {0};
     BW_EACH (row, run->results) {
-        bw_rows *rows = bw_is(row->test, "peer") ? &peer : &concurrent;
+        bw_rows *rows = row->test == BW_TEST_PEER ? &peer : &concurrent;
         if (spans_cards(row))
             BW_PUSH(arena, *rows, row);
     }

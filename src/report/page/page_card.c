@@ -12,14 +12,14 @@ static const char *number(bw_arena *arena, double value, int decimals, const cha
 }
 
 static const char *unless_invalid(const bw_result *row, const char *text) {
-    return bw_is(row->verdict, "invalid") ? BW_INVALID_MARK : text;
+    return row->verdict == BW_INVALID ? BW_INVALID_MARK : text;
 }
 
 /* clang-format off */
-CELL(test) { return row->test; }
+CELL(test) { return BW_NAME(row, test); }
 CELL(device) { return row->device; }
-CELL(memory) { return row->memory; }
-CELL(method) { return row->method; }
+CELL(memory) { return BW_NAME(row, memory); }
+CELL(method) { return BW_NAME(row, method); }
 CELL(variant) { return row->variant; }
 CELL(reason) { return row->true_gb_per_s > 0 ? row->reason : NULL; }
 CELL(speedup) { return unless_invalid(row, number(arena, row->speedup, 2, "x")); }
@@ -42,7 +42,7 @@ CELL(p99) {
 }
 
 CELL(rate_or_cost) {
-    return (bw_is(row->method, "allocate") ? duration : bw_rate_cell)(arena, row);
+    return (row->method == BW_ALLOCATE ? duration : bw_rate_cell)(arena, row);
 }
 
 CELL(change) {
@@ -55,7 +55,7 @@ typedef struct {
 } column;
 
 typedef struct {
-    const char *test;
+    bw_test test;
     const char *caption; /* behind what the rows of a section have in common */
     bw_row_text *split;  /* gives that; NULL for one section */
     column labels[5], values[5];
@@ -64,25 +64,25 @@ typedef struct {
 
 /* clang-format off */
 static const view views[] = {
-    {"bandwidth", " per transfer; median GB/s", bw_size_cell,
+    {BW_TEST_BANDWIDTH, " per transfer; median GB/s", bw_size_cell,
      {{"memory", memory}, {"method", method}, {"direction", bw_direction_cell}},
      {{NULL, bw_rate_cell}, {"of link", bw_share_cell}}, true},
-    {"latency", "Latency: median and 99th percentile of one transfer", NULL,
+    {BW_TEST_LATENCY, "Latency: median and 99th percentile of one transfer", NULL,
      {{"memory", memory}, {"how", variant}, {"direction", bw_direction_cell}, {"size", bw_size_cell}},
      {{NULL, duration}, {"p99", p99}}, false},
-    {"overlap", " uploaded, computed on and downloaded, in chunks", bw_size_cell,
+    {BW_TEST_OVERLAP, " uploaded, computed on and downloaded, in chunks", bw_size_cell,
      {{"memory", memory}, {"issue", variant}},
      {{NULL, duration}, {"gain", speedup}, {"ideal", ideal}, {"overlap", overlapped}}, false},
-    {"host", "The host's side: GB/s of one thread, or time; speed against pageable memory", NULL,
+    {BW_TEST_HOST, "The host's side: GB/s of one thread, or time; speed against pageable memory", NULL,
      {{"memory", memory}, {"action", method}, {"size", bw_size_cell}},
      {{NULL, rate_or_cost}, {"speed", speedup}}, false},
-    {"self-check", ", with mistakes made on purpose; GB/s", device,
+    {BW_TEST_SELF_CHECK, ", with mistakes made on purpose; GB/s", device,
      {{"mistake", variant}},
      {{"false", plain_rate}, {"true", true_rate}, {"outcome", reason}}, false},
-    {NULL, ": median GB/s", test, {{"row", bw_row_name}, {"size", bw_size_cell}},
+    {BW_NO_TEST, ": median GB/s", test, {{"row", bw_row_name}, {"size", bw_size_cell}},
      {{NULL, bw_rate_cell}, {"of link", bw_share_cell}}, false},
 };
-static const view sweep_view = {"bandwidth", ": median GB/s by size", bw_row_name,
+static const view sweep_view = {BW_TEST_BANDWIDTH, ": median GB/s by size", bw_row_name,
      {{"size", bw_size_cell}}, {{NULL, bw_rate_cell}, {"of link", bw_share_cell}}, true};
 /* clang-format on */
 
@@ -168,8 +168,9 @@ static void add_remarks(bw_arena *arena, bw_section *section, const bw_result *r
     if (bw_known(row->break_even_transfers))
         BW_PUSH(arena, section->remarks,
                 bw_format(arena, "%s: %s memory pays for itself after %.0f transfer%s of %s.",
-                          row->device, bw_or(row->memory, "this"), row->break_even_transfers,
-                          row->break_even_transfers > 1 ? "s" : "", bw_size_cell(arena, row)));
+                          row->device, bw_or(BW_NAME(row, memory), "this"),
+                          row->break_even_transfers, row->break_even_transfers > 1 ? "s" : "",
+                          bw_size_cell(arena, row)));
 }
 
 static void add_section(bw_page *page, const bw_run *run, const view *v, const bw_rows *rows) {
@@ -190,7 +191,7 @@ static void add_section(bw_page *page, const bw_run *run, const view *v, const b
         add_lines(&g, alike, v != &sweep_view);
         BW_EACH (row, *alike)
             if (v == views && bw_known((*row)->gb_per_s) &&
-                (bw_is((*row)->direction, "h2d") || bw_is((*row)->direction, "d2h")))
+                ((*row)->direction == BW_H2D || (*row)->direction == BW_D2H))
                 BW_PUSH(arena, g.section.bars, *row);
     }
     BW_EACH (curve, g.devices)
@@ -203,7 +204,7 @@ void bw_add_card_sections(bw_page *page, const bw_run *run, const bw_rows *rows)
     bw_row_groups tests = bw_group_rows(page->arena, rows, test);
     BW_EACH (of_test, tests) {
         const view *v = views;
-        while (v->test && !bw_is(v->test, of_test->items[0]->test))
+        while (v->test && v->test != of_test->items[0]->test)
             v++;
         if (v == views && bw_group_rows(page->arena, of_test, bw_size_cell).count >= BW_SWEEP_SIZES)
             v = &sweep_view;

@@ -8,8 +8,7 @@ static const bw_result *under_load(const bw_rows *rows, const bw_result *const *
     for (const bw_result *const *row = alone; row < rows->items + rows->count; row++)
         BW_EACH (part, (*row)->parts)
             if (bw_is(part->device, (*alone)->device) && (*row)->bytes == (*alone)->bytes &&
-                bw_is((*row)->method, (*alone)->method) &&
-                bw_is((*row)->direction, (*alone)->direction))
+                (*row)->method == (*alone)->method && (*row)->direction == (*alone)->direction)
                 return part;
     return NULL;
 }
@@ -29,7 +28,7 @@ void bw_add_concurrent_section(bw_page *page, const bw_rows *all) {
             const char *direction = bw_direction_cell(arena, row);
             if (bw_is(row->variant, "alone")) {
                 const bw_result *part = under_load(rows, item);
-                BW_LINE(arena, &section, row->method, direction, row->device,
+                BW_LINE(arena, &section, BW_NAME(row, method), direction, row->device,
                         bw_rate_cell(arena, row), bw_share_cell(arena, row),
                         part ? bw_rate_cell(arena, part) : NULL,
                         part ? bw_share_cell(arena, part) : NULL);
@@ -38,14 +37,14 @@ void bw_add_concurrent_section(bw_page *page, const bw_rows *all) {
             BW_EACH (part, row->parts) {
                 if (!part->path)
                     continue;
-                BW_LINE(arena, &section, row->method, direction, part->path, NULL, NULL,
+                BW_LINE(arena, &section, BW_NAME(row, method), direction, part->path, NULL, NULL,
                         bw_rate_cell(arena, part), bw_share_cell(arena, part));
                 bw_add_once(arena, &section.remarks,
                             bw_format(arena, "%s share the link at %s, of at most %s GB/s.",
                                       part->device, part->path,
                                       bw_rate_text(arena, part->limit_gb_per_s)));
             }
-            BW_LINE(arena, &section, row->method, direction, row->device, NULL, NULL,
+            BW_LINE(arena, &section, BW_NAME(row, method), direction, row->device, NULL, NULL,
                     bw_rate_cell(arena, row), bw_share_cell(arena, row));
         }
         BW_PUSH(arena, page->sections, section);
@@ -55,7 +54,7 @@ void bw_add_concurrent_section(bw_page *page, const bw_rows *all) {
 static const char *matrix_key(bw_arena *arena, const bw_result *row) {
     return bw_format(arena, "%.*s, %s %s", (int)strcspn(row->device, ":"), row->device,
                      bw_size_cell(arena, row),
-                     bw_is(row->direction, "bidir") ? "both ways" : "one way");
+                     row->direction == BW_BIDIR ? "both ways" : "one way");
 }
 
 static const char *pair_cell(bw_arena *arena, const bw_rows *rows, const char *from,
@@ -63,15 +62,15 @@ static const char *pair_cell(bw_arena *arena, const bw_rows *rows, const char *f
     BW_EACH (item, *rows) {
         const bw_result *row = *item;
         if (!(bw_is(row->device, from) && bw_is(row->peer, to)) &&
-            !(bw_is(row->direction, "bidir") && bw_is(row->device, to) && bw_is(row->peer, from)))
+            !(row->direction == BW_BIDIR && bw_is(row->device, to) && bw_is(row->peer, from)))
             continue;
         if (!bw_known(row->gb_per_s))
             return bw_rate_cell(arena, row);
         return bw_format(arena, "%s %s", bw_rate_text(arena, row->gb_per_s),
-                         bw_is(row->verdict, "invalid") ? BW_INVALID_MARK
-                         : bw_is(row->path, "host")     ? "H"
-                         : bw_is(row->path, "nvlink")   ? "N"
-                                                        : "D");
+                         row->verdict == BW_INVALID   ? BW_INVALID_MARK
+                         : bw_is(row->path, "host")   ? "H"
+                         : bw_is(row->path, "nvlink") ? "N"
+                                                      : "D");
     }
     return "-";
 }

@@ -29,7 +29,8 @@ static void add_outlier(bw_page *page, const bw_outlier *outlier) {
             bw_format(arena, "%s%s%s (%s).", row ? bw_row_label(arena, row) : "", row ? ": " : "",
                       outlier->problem, bw_or(outlier->run->file, "this run")));
     BW_EACH (finding, outlier->findings)
-        BW_PUSH(arena, sentences, bw_format(arena, "[%s] %s", finding->id, finding->message));
+        BW_PUSH(arena, sentences,
+                bw_format(arena, "[%s] %s", bw_finding_name(finding), finding->message));
     BW_PUSH(arena, page->notices,
             ((bw_notice){bw_run_name(arena, outlier->run), bw_join(arena, &sentences, " "),
                          !row || !bw_usable(row)}));
@@ -46,7 +47,7 @@ void bw_add_survey(bw_page *page, const bw_report *report) {
         BW_PUSH(arena, page->notices, ((bw_notice){"unreadable", *file, true}));
     BW_EACH (run, report->runs)
         BW_EACH (row, run->results)
-            invalid += bw_is(row->verdict, "invalid") && !bw_is(row->test, "self-check");
+            invalid += bw_is_false(row);
 
     page->subject = bw_format(arena, "%zu run%s", runs, bw_plural(runs));
     page->summary = bw_format(

@@ -1,0 +1,51 @@
+/* The one table of findings. */
+#ifndef BW_FINDINGS_H
+#define BW_FINDINGS_H
+
+#include "model/vocabulary.h"
+
+typedef enum {
+    BW_INVALIDATES = 1,  /* the row's figure is false */
+    BW_CATCHES = 2,      /* it shows that a measurement was made wrongly */
+    BW_OF_LINK = 4,      /* the link gives less than it should */
+    BW_OF_CARD = 8,      /* it holds for the card, through whichever backend */
+    BW_MANY_CAUSES = 16, /* each different message is worth telling */
+} bw_finding_trait;
+
+/* clang-format off */
+#define BW_FINDINGS(X) \
+    X(BW_EXCEEDS_LINK, "exceeds-link", BW_INVALIDATES | BW_CATCHES) \
+    X(BW_NOT_ON_LINK, "not-on-link", BW_INVALIDATES | BW_CATCHES) \
+    X(BW_DATA_MISMATCH, "data-mismatch", BW_INVALIDATES | BW_CATCHES) \
+    X(BW_CLOCK_MISMATCH, "clock-mismatch", BW_CATCHES) \
+    X(BW_SLOW, "slow", BW_OF_LINK) \
+    X(BW_LINK_BELOW_CAPABILITY, "link-below-capability", BW_OF_LINK | BW_OF_CARD) \
+    X(BW_LINK_ERRORS, "link-errors", BW_OF_LINK) \
+    X(BW_DEVICE_BUSY, "device-busy", BW_OF_CARD) \
+    X(BW_NOISY, "noisy", 0) \
+    X(BW_REMOTE_NUMA, "remote-numa", 0) \
+    X(BW_NO_OVERLAP, "no-overlap", BW_MANY_CAUSES) \
+    X(BW_UNCACHED, "uncached", 0)
+/* clang-format on */
+
+#define BW_FINDING_ENUMERATOR(id, name, traits) id,
+typedef enum {
+    BW_NO_FINDING,
+    BW_FOREIGN_FINDING,
+    BW_FINDINGS(BW_FINDING_ENUMERATOR) BW_FINDING_END
+} bw_finding_id;
+
+typedef struct {
+    bw_finding_id id;
+    const char *message;
+    struct {
+        const char *id;
+    } foreign;
+} bw_finding;
+
+extern const bw_vocabulary bw_finding_words;
+
+const char *bw_finding_name(const bw_finding *finding);
+bool bw_finding_is(bw_finding_id id, bw_finding_trait trait);
+
+#endif

@@ -1,0 +1,104 @@
+/* The words of the record, as enums, each with one table of names.
+ *
+ * In every enum 0 means that there is no such word, and BW_FOREIGN stands for one from a later
+ * release, whose name the record keeps in its `foreign` member. */
+#ifndef BW_VOCABULARY_H
+#define BW_VOCABULARY_H
+
+#include "backend.h"
+#include "util/text.h"
+
+enum { BW_FOREIGN = 1, BW_FIRST_WORD };
+
+/* clang-format off */
+/* In the order in which they run. The second column names the descriptor, bw_NAME_suite. */
+#define BW_TESTS(X) \
+    X(BANDWIDTH, bandwidth, "bandwidth") \
+    X(LATENCY, latency, "latency") \
+    X(OVERLAP, overlap, "overlap") \
+    X(HOST, host, "host") \
+    X(SELF_CHECK, self_check, "self-check") \
+    X(CONCURRENT, concurrent, "concurrent") \
+    X(PEER, peer, "peer")
+/* clang-format on */
+
+#define BW_TEST_ENUMERATOR(id, suite, name) BW_TEST_##id,
+typedef enum { BW_NO_TEST, BW_FOREIGN_TEST, BW_TESTS(BW_TEST_ENUMERATOR) BW_TEST_END } bw_test;
+
+typedef enum {
+    BW_NO_VERDICT,
+    BW_VALID = BW_FIRST_WORD,
+    BW_INVALID,
+    BW_UNCHECKED,
+    BW_SKIPPED,
+    BW_ERROR,
+    BW_PLAUSIBLE, /* only of a figure from elsewhere */
+} bw_verdict;
+
+typedef enum {
+    BW_NO_DIRECTION, /* the work stays on the host */
+    BW_H2D = BW_FIRST_WORD,
+    BW_D2H,
+    BW_BIDIR,
+    BW_D2D,
+} bw_direction;
+
+typedef enum {
+    BW_NO_MEMORY_KIND,
+    BW_PAGEABLE = BW_FIRST_WORD,
+    BW_PINNED,
+    BW_MAPPED,
+    BW_MANAGED,
+    BW_REGISTERED,
+    BW_WRITE_COMBINED,
+    BW_DEVICE_MEMORY,
+} bw_memory;
+
+typedef enum {
+    BW_NO_ACCESS,
+    BW_ACCESS_DIRECT = BW_FIRST_WORD,
+    BW_ACCESS_MAPPED,
+    BW_ACCESS_STAGED,
+} bw_access;
+
+typedef enum {
+    BW_NO_METHOD,
+    BW_BY_COPY = BW_FIRST_WORD,
+    BW_BY_KERNEL,
+    BW_BY_MAP,
+    BW_BY_PREFETCH,
+    BW_BY_FAULT,
+    BW_BY_SVM,
+    BW_BY_STAGING,
+    BW_CPU_READ,
+    BW_CPU_WRITE,
+    BW_ALLOCATE,
+} bw_method_id;
+
+typedef struct {
+    const char *const *names;
+    unsigned end;
+    unsigned offered_end; /* a user can ask for the words before this one */
+} bw_vocabulary;
+
+extern const bw_vocabulary bw_test_words, bw_verdict_words, bw_direction_words, bw_memory_words,
+    bw_access_words, bw_method_words;
+
+/* NULL for no word, and `foreign` for BW_FOREIGN. */
+const char *bw_word_name(const bw_vocabulary *words, unsigned word, const char *foreign);
+/* BW_FOREIGN for a name that this release does not know. */
+unsigned bw_find_word(const bw_vocabulary *words, const char *name);
+
+/* The name of a known word: BW_WORD(memory, BW_PINNED). */
+#define BW_WORD(kind, word) bw_word_name(&bw_##kind##_words, word, NULL)
+/* The name of a record's word: BW_NAME(row, memory). */
+#define BW_NAME(record, member)                                                                    \
+    bw_word_name(&bw_##member##_words, (record)->member, (record)->foreign.member)
+
+/* A set of one vocabulary's words, as BW_BIT of each. */
+typedef uint64_t bw_word_set;
+
+/* The memory kind that a backend's buffer stands for. */
+bw_memory bw_memory_of(bw_feature kind);
+
+#endif
