@@ -26,9 +26,9 @@ libcore_la_SOURCES = \
 	src/report/formats/formats.h src/report/formats/html.c src/report/formats/html.h \
 	src/report/formats/json.c src/report/formats/list.c src/report/formats/prometheus.c \
 	src/report/formats/scale.h src/report/formats/svg.c src/report/formats/table.c \
-	src/report/output.c src/report/output.h src/report/page/conclusion.c \
-	src/report/page/page.c src/report/page/page.h src/report/page/page_card.c \
-	src/report/page/page_cards.c src/report/page/survey.c src/report/read.c src/report/read.h \
+	src/report/output.c src/report/output.h src/report/page/across_cards.c \
+	src/report/page/conclusion.c src/report/page/one_card.c src/report/page/page.c \
+	src/report/page/page.h src/report/page/survey.c src/report/read.c src/report/read.h \
 	src/run/origin.c src/run/origin.h src/run/plan.c src/run/plan.h src/run/runner.c \
 	src/run/runner.h src/run/supervisor.c src/run/supervisor.h \
 	src/suites/bandwidth.c src/suites/concurrent.c src/suites/host.c src/suites/job.c \
@@ -36,26 +36,27 @@ libcore_la_SOURCES = \
 	src/suites/self_check.c src/suites/suites.c src/suites/suites.h \
 	src/methods/direct.c src/methods/methods.h src/methods/migrate.c src/methods/staged.c \
 	src/methods/stream_copy.c src/methods/stream_copy.h \
-	src/sampling/contents.c src/sampling/contents.h src/sampling/evidence.c \
-	src/sampling/evidence.h src/sampling/leg.c src/sampling/leg.h src/sampling/pass.c \
-	src/sampling/pass.h src/sampling/pattern.c src/sampling/pattern.h src/sampling/sampler.c \
-	src/sampling/sampler.h \
-	src/device/block.c src/device/block.h src/device/cards.c src/device/cards.h \
-	src/device/loader.c src/device/loader.h src/device/placement.c src/device/placement.h \
-	src/device/rig.c src/device/rig.h src/device/select.c \
+	src/sampling/evidence.c src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h \
+	src/sampling/pattern.c src/sampling/pattern.h src/sampling/sampler.c \
+	src/sampling/sampler.h src/sampling/timing.c src/sampling/timing.h src/sampling/verify.c \
+	src/sampling/verify.h \
+	src/device/allocation.c src/device/allocation.h src/device/cards.c src/device/cards.h \
+	src/device/loader.c src/device/loader.h src/device/open_device.c src/device/open_device.h \
+	src/device/placement.c src/device/placement.h src/device/select.c \
 	src/judge/checks.c src/judge/checks.h src/judge/cluster.c src/judge/cluster.h \
 	src/judge/diagnose.c src/judge/health.c src/judge/health.h src/judge/relate.c \
 	src/judge/sweep.c src/judge/sweep.h src/judge/timeline.c src/judge/timeline.h \
 	src/judge/verdict.c src/judge/verdict.h \
-	src/link/monitor.c src/link/monitor.h src/link/nvml.c src/link/nvml.h src/link/path.c \
-	src/link/path.h src/link/pcie.c src/link/pcie.h src/link/sysfs.c src/link/sysfs.h \
-	src/link/topology.c src/link/topology.h \
+	src/link/byte_counter.c src/link/byte_counter.h src/link/monitor.c src/link/monitor.h \
+	src/link/nvml.c src/link/nvml.h src/link/path.c src/link/path.h src/link/pcie.c \
+	src/link/pcie.h src/link/sysfs.c src/link/sysfs.h src/link/topology.c src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
 	src/model/fields.h src/model/findings.c src/model/findings.h src/model/record.c \
 	src/model/record.h src/model/request.h src/model/vocabulary.c src/model/vocabulary.h \
 	src/util/arena.c src/util/arena.h src/util/index.c src/util/index.h src/util/resources.c \
 	src/util/resources.h src/util/statistics.c src/util/statistics.h src/util/system.c \
-	src/util/system.h src/util/team.c src/util/team.h src/util/text.c src/util/text.h
+	src/util/system.h src/util/text.c src/util/text.h src/util/thread_pool.c \
+	src/util/thread_pool.h
 
 # The backends
 

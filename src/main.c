@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-static bw_exit describe_self(bw_arena *arena, const bw_options *options) {
+static bw_exit describe_self(bw_arena *arena, const bw_request *options) {
     (void)arena;
     if (options->help)
         bw_print_help(stdout);
@@ -18,7 +18,7 @@ static bw_exit describe_self(bw_arena *arena, const bw_options *options) {
     return bw_finish_stdout(true) ? BW_EXIT_OK : BW_EXIT_FAILED;
 }
 
-static bw_program_command *pick(const bw_options *options) {
+static bw_program_command *pick(const bw_request *options) {
     if (options->help || options->version || options->complete)
         return describe_self;
     if (options->link_of.text[0] || bw_known(options->judge_gb_per_s))
@@ -34,7 +34,7 @@ int main(int argc, char **argv) {
         return BW_EXIT_FAILED;
     bw_arena arena = {0};
     bw_texts arguments = {0};
-    bw_options options;
+    bw_request options;
     for (int i = 0; i < argc; i++)
         BW_PUSH(&arena, arguments, argv[i]);
     const char *problem = bw_parse_options(&arena, &arguments, getenv("BWTEST_EXCLUDE"), &options);

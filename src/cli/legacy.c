@@ -77,7 +77,7 @@ static bool among(bw_arena *arena, const char *names, const char *name) {
 
 /* Returns false for a word that bwtest's own parser should see. */
 static bool absorb(bw_arena *arena, const char *name, const char *value, legacy_choices *choices,
-                   bw_options *options) {
+                   bw_request *options) {
     bool has_access = options->compat->has_access;
     choices->direction |= among(arena, "htod,dtoh,dtod", name);
     if (value && among(arena, "backend", name))
@@ -98,7 +98,7 @@ static bool absorb(bw_arena *arena, const char *name, const char *value, legacy_
 }
 
 static const char *spell_out(bw_arena *arena, const legacy_choices *choices, bw_texts *arguments,
-                             bw_options *options) {
+                             bw_request *options) {
     const char *accesses = options->compat->has_access ? "direct,mapped" : "direct";
     if (!among(arena, "pinned,pageable", choices->memory))
         return bw_format(arena, "--memory: bad value '%s'; expected pinned or pageable",
@@ -122,7 +122,7 @@ static const char *spell_out(bw_arena *arena, const legacy_choices *choices, bw_
     return NULL;
 }
 
-const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_options *options) {
+const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_request *options) {
     const bw_legacy_tool *tool = options->compat = requested_tool(arguments);
     if (!tool)
         return NULL;
@@ -146,7 +146,7 @@ const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_options
     return spell_out(arena, &choices, arguments, options);
 }
 
-void bw_legacy_sizes(bw_arena *arena, bw_options *options) {
+void bw_legacy_sizes(bw_arena *arena, bw_request *options) {
     const bw_legacy_tool *tool = options->compat;
     for (size_t i = 0; bw_is(options->mode, "shmoo") && i < BW_COUNT(tool->shmoo); i++)
         for (uint64_t bytes = tool->shmoo[i][0]; bytes <= tool->shmoo[i][1];

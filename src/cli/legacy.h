@@ -8,8 +8,8 @@
 const bw_legacy_tool *bw_find_legacy_tool(const char *name);
 /* If the program's name or --compat asks for an older tool, sets options->compat and rewrites the
  * arguments as bwtest's own. Returns NULL, or one line on what is wrong. */
-const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_options *options);
+const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_request *options);
 /* Fills in the tool's sizes for the quick and shmoo modes. */
-void bw_legacy_sizes(bw_arena *arena, bw_options *options);
+void bw_legacy_sizes(bw_arena *arena, bw_request *options);
 
 #endif

@@ -12,7 +12,7 @@
 #define SETTER(name)                                                                               \
     static const char *name(__attribute__((unused)) bw_arena *arena,                               \
                             __attribute__((unused)) const bw_option *option,                       \
-                            __attribute__((unused)) const char *value, bw_options *options)
+                            __attribute__((unused)) const char *value, bw_request *options)
 #define MEMBER(type) ((type *)(void *)((char *)options + option->offset))
 
 static bool offered(const bw_vocabulary *words, unsigned word) {
@@ -32,7 +32,7 @@ bw_texts bw_option_choices(bw_arena *arena, const bw_option *option) {
     if (option->words) {
         offer(arena, option->words, &choices);
         BW_PUSH(arena, choices, "all");
-    } else if (option->offset == offsetof(bw_options, excluded)) {
+    } else if (option->offset == offsetof(bw_request, excluded)) {
         offer(arena, &bw_memory_words, &choices);
         offer(arena, &bw_method_words, &choices);
         offer(arena, &bw_test_words, &choices);
@@ -165,7 +165,7 @@ SETTER(set_compat) {
     return problem;
 }
 
-#define AT(member) .offset = offsetof(bw_options, member)
+#define AT(member) .offset = offsetof(bw_request, member)
 /* clang-format off */
 static const bw_option table[] = {
     {"backend", "LIST", add_name, AT(backends), .list = true, .heading = "What to measure",

@@ -9,7 +9,7 @@ typedef struct bw_option {
     const char *value; /* its name in --help; NULL for a flag */
     /* Returns NULL, or what would have been accepted. */
     const char *(*set)(bw_arena *arena, const struct bw_option *option, const char *value,
-                       bw_options *options);
+                       bw_request *options);
     size_t offset;       /* of the member that it sets */
     const char *choices; /* comma-separated; for a flag, the value that it stands for */
     bool list;           /* `set` is called for each comma-separated piece */

@@ -12,7 +12,7 @@ static const char *accepted(bw_arena *arena, const bw_option *option) {
 
 /* `label` is how the user spelt the option. */
 static const char *apply(bw_arena *arena, const bw_option *option, const char *label,
-                         const char *value, bw_options *options) {
+                         const char *value, bw_request *options) {
     bw_texts pieces = {0};
     if (option->list)
         pieces = bw_split(arena, value, ',');
@@ -40,7 +40,7 @@ static const char *unknown_option(bw_arena *arena, const char *word, const char 
 
 /* Reads the option at *at, and its value, which may be the next argument. */
 static const char *take_option(bw_arena *arena, const bw_texts *arguments, size_t *at,
-                               bw_options *options) {
+                               bw_request *options) {
     const char *word = arguments->items[*at], *start = word + (word[1] == '-' ? 2 : 1);
     const char *equals = strchr(start, '='), *value = equals ? equals + 1 : NULL;
     const char *name = bw_format(arena, "%.*s", (int)strcspn(start, "="), start);
@@ -61,7 +61,7 @@ static const char *take_option(bw_arena *arena, const bw_texts *arguments, size_
     return apply(arena, option, label, value, options);
 }
 
-static const char *expand_range(bw_arena *arena, bw_options *options) {
+static const char *expand_range(bw_arena *arena, bw_request *options) {
     if (!options->start || !options->end || !options->increment)
         return "--mode=range needs --start, --end and --increment";
     if (options->start > options->end)
@@ -77,7 +77,7 @@ static const char *expand_range(bw_arena *arena, bw_options *options) {
     return NULL;
 }
 
-static const char *expand_sizes(bw_arena *arena, bw_options *options) {
+static const char *expand_sizes(bw_arena *arena, bw_request *options) {
     bool bounds = options->start || options->end || options->increment;
     options->mode = bw_or(options->mode, bounds ? "range" : "quick");
     if (bounds && !bw_is(options->mode, "range"))
@@ -98,7 +98,7 @@ static const char *expand_sizes(bw_arena *arena, bw_options *options) {
     return NULL;
 }
 
-static const char *check_combination(bw_arena *arena, const bw_options *options) {
+static const char *check_combination(bw_arena *arena, const bw_request *options) {
     bool judge = bw_known(options->judge_gb_per_s), link_job = judge || options->link_of.text[0];
     bool checks = options->baseline || bw_known(fmax(options->min_gb_per_s, options->min_percent));
     if (options->files.count && !options->report)
@@ -128,8 +128,8 @@ static const char *check_combination(bw_arena *arena, const bw_options *options)
 }
 
 const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char *exclude,
-                             bw_options *options) {
-    *options = (bw_options){.arguments = *given,
+                             bw_request *options) {
+    *options = (bw_request){.arguments = *given,
                             .numa = BW_NUMA_AUTO,
                             .sysfs = "/sys",
                             .link = bw_blank_link("unknown"),

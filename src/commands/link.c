@@ -7,7 +7,7 @@
 #include "report/page/page.h"
 
 /* False if neither sysfs nor NVML knows the address. */
-static bool read_link(bw_arena *arena, const bw_options *options, bw_monitor *monitor) {
+static bool read_link(bw_arena *arena, const bw_request *options, bw_monitor *monitor) {
     bw_path path;
     bool listed = bw_sysfs_path(options->sysfs, &options->link_of, &path);
     bw_nvml *nvml = bw_nvml_open(arena);
@@ -40,7 +40,7 @@ static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
             : "has no limit to be held against.");
 }
 
-bw_exit bw_link_command(bw_arena *arena, const bw_options *options) {
+bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
     bw_monitor *monitor = bw_alloc(arena, 1, sizeof *monitor);
     monitor->sysfs = options->sysfs;
     monitor->address = options->link_of;

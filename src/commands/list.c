@@ -6,14 +6,14 @@
 
 #include <stdlib.h>
 
-static bw_exit print(const bw_options *options, bw_run *run) {
+static bw_exit print(const bw_request *options, bw_run *run) {
     bw_writer *write = bw_is(options->format, "json") ? bw_write_json : bw_write_list;
     bw_release_signals();
     bool written = bw_finish_stdout(write(stdout, &(bw_report){.runs = {run, 1, 1}}));
     return written && run->complete ? BW_EXIT_OK : BW_EXIT_FAILED;
 }
 
-bw_exit bw_list_command(bw_arena *arena, const bw_options *options) {
+bw_exit bw_list_command(bw_arena *arena, const bw_request *options) {
     bw_journal journal = {
         .options = options, .lock = PTHREAD_MUTEX_INITIALIZER, .run = bw_new_run(arena, options)};
     bool finished = bw_supervise(arena, &journal);

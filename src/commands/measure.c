@@ -19,7 +19,7 @@ static bw_exit deliver(bw_results *results, bw_journal *journal) {
     return bw_deliver_results(results);
 }
 
-bw_exit bw_measure_command(bw_arena *arena, const bw_options *options) {
+bw_exit bw_measure_command(bw_arena *arena, const bw_request *options) {
     bw_results results = {.arena = arena, .options = options};
     bw_journal journal = {
         .options = options, .lock = PTHREAD_MUTEX_INITIALIZER, .run = bw_new_run(arena, options)};

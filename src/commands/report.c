@@ -4,7 +4,7 @@
 #include "report/read.h"
 #include "run/origin.h"
 
-bw_exit bw_report_command(bw_arena *arena, const bw_options *options) {
+bw_exit bw_report_command(bw_arena *arena, const bw_request *options) {
     bw_results results = {.arena = arena, .options = options};
     bw_run origin = bw_new_run(arena, options);
     bw_exit status = bw_prepare_results(&results, &origin);

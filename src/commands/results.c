@@ -29,7 +29,7 @@ bw_exit bw_prepare_results(bw_results *results, const bw_run *origin) {
 }
 
 static void check(bw_results *results) {
-    const bw_options *options = results->options;
+    const bw_request *options = results->options;
     bw_baseline baseline = bw_index_baseline(results->arena, &results->baseline);
     bool minimum = bw_known(options->min_gb_per_s) || bw_known(options->min_percent);
     BW_EACH (run, results->report.runs) {
@@ -45,7 +45,7 @@ static void check(bw_results *results) {
 }
 
 bw_exit bw_deliver_results(bw_results *results) {
-    const bw_options *options = results->options;
+    const bw_request *options = results->options;
     const bw_run *run = results->report.runs.items;
     check(results);
     bw_exit status = bw_exit_status(&results->report);

@@ -7,7 +7,7 @@
 
 typedef struct {
     bw_arena *arena;
-    const bw_options *options;
+    const bw_request *options;
     bw_outputs outputs;
     bw_report baseline, report;
 } bw_results;

@@ -12,7 +12,7 @@ static const char *uuid_text(bw_arena *arena, const uint8_t uuid[16]) {
     return text[strspn(text, "0-")] ? text : NULL;
 }
 
-static bw_address device_address(const bw_options *options, const bw_device_info *info) {
+static bw_address device_address(const bw_request *options, const bw_device_info *info) {
     if (info->pci_bus < 0 || info->pci_device < 0 || info->pci_function < 0)
         return (bw_address){0};
     bw_address address = bw_make_address((uint32_t)info->pci_domain, (unsigned)info->pci_bus,
@@ -42,7 +42,7 @@ static bw_card *find_card(const bw_machine *machine, const bw_card *seen, const 
     return match;
 }
 
-static void add_device(bw_arena *arena, const bw_options *options, bw_machine *machine,
+static void add_device(bw_arena *arena, const bw_request *options, bw_machine *machine,
                        bw_module *module, int index) {
     bw_device *device = bw_alloc(arena, 1, sizeof *device);
     bw_device_info *info = &device->info;
@@ -79,7 +79,7 @@ static void add_device(bw_arena *arena, const bw_options *options, bw_machine *m
     BW_PUSH(arena, machine->devices, device);
 }
 
-static void add_module(bw_arena *arena, const bw_options *options, bw_machine *machine,
+static void add_module(bw_arena *arena, const bw_request *options, bw_machine *machine,
                        bw_module *module) {
     if (module->tried)
         return;
@@ -88,14 +88,14 @@ static void add_module(bw_arena *arena, const bw_options *options, bw_machine *m
         add_device(arena, options, machine, module, i);
 }
 
-bool bw_backend_wanted(const bw_options *options, const bw_module *module) {
+bool bw_backend_wanted(const bw_request *options, const bw_module *module) {
     return !options->backends.count || bw_contains(&options->backends, module->name) ||
            bw_contains(&options->backends, "all");
 }
 
 /* Starting a backend is slow, so one that was not asked for is started only to number the cards
  * as --list does, or to learn how a card is attached. */
-static bool needs_every_backend(const bw_options *options, const bw_machine *machine) {
+static bool needs_every_backend(const bw_request *options, const bw_machine *machine) {
     BW_EACH (name, options->devices)
         if ((*name)[strspn(*name, "0123456789")] == '\0')
             return true;
@@ -119,7 +119,7 @@ static int by_card(const void *left, const void *right) {
     return order ? order : strcmp(a->id, b->id);
 }
 
-static void survey_cards(bw_arena *arena, const bw_options *options, bw_machine *machine) {
+static void survey_cards(bw_arena *arena, const bw_request *options, bw_machine *machine) {
     if (!machine->devices.items)
         return;
     bool any_gpu = false;
@@ -143,7 +143,7 @@ static void survey_cards(bw_arena *arena, const bw_options *options, bw_machine 
     }
 }
 
-static const char *check_backend_names(bw_arena *arena, const bw_options *options,
+static const char *check_backend_names(bw_arena *arena, const bw_request *options,
                                        const bw_machine *machine) {
     bw_texts names = {0};
     BW_EACH (module, machine->modules)
@@ -159,7 +159,7 @@ static const char *check_backend_names(bw_arena *arena, const bw_options *option
     return NULL;
 }
 
-const char *bw_discover(bw_arena *arena, const bw_options *options, bw_machine *machine) {
+const char *bw_discover(bw_arena *arena, const bw_request *options, bw_machine *machine) {
     *machine = (bw_machine){.modules = bw_find_modules(arena)};
     const char *problem = check_backend_names(arena, options, machine);
     if (problem)

@@ -33,12 +33,12 @@ typedef struct {
 
 /* Starts the backends that the options need, and matches their devices to cards. Returns NULL, or
  * what is wrong with --backend. */
-const char *bw_discover(bw_arena *arena, const bw_options *options, bw_machine *machine);
+const char *bw_discover(bw_arena *arena, const bw_request *options, bw_machine *machine);
 /* Marks the devices to measure. Returns NULL, or what is wrong with --device. */
-const char *bw_select(bw_arena *arena, const bw_options *options, bw_machine *machine);
+const char *bw_select(bw_arena *arena, const bw_request *options, bw_machine *machine);
 void bw_release_machine(bw_machine *machine);
 
-bool bw_backend_wanted(const bw_options *options, const bw_module *module);
+bool bw_backend_wanted(const bw_request *options, const bw_module *module);
 /* BW_OK, or BW_UNSUPPORTED with the reason. */
 bw_status bw_device_supports(const bw_device *device, bw_feature feature, bw_error *error);
 /* With the link as it has been seen so far. */

@@ -15,7 +15,7 @@ static bool is_named(const bw_device *device, const char *name) {
            bw_is(name + (prefixed ? 4 : 0), card->uuid);
 }
 
-const char *bw_select(bw_arena *arena, const bw_options *options, bw_machine *machine) {
+const char *bw_select(bw_arena *arena, const bw_request *options, bw_machine *machine) {
     bw_devices offered = {0};
     bw_texts known = {0};
     bool any_gpu = false;

@@ -18,7 +18,7 @@ typedef struct {
     double limit_gb_per_s; /* NaN where none is known or applies */
     const char *limit_name;
     const bw_link *link; /* the card's, if the bytes cross it; else NULL */
-    bool contended;      /* other legs loaded the host or the link at the same time */
+    bool contended;      /* other flows loaded the host or the link at the same time */
     uint64_t link_errors;
     int other_processes;
     int card_numa_node, page_numa_node;

@@ -1,4 +1,4 @@
-/* One card's link over a run: the best state seen under load, and the card's byte counters. */
+/* One card's link over a run: the best state seen under load. */
 #ifndef BW_MONITOR_H
 #define BW_MONITOR_H
 
@@ -28,28 +28,8 @@ bw_link bw_monitor_link(bw_arena *arena, const bw_monitor *monitor, const bw_pat
 /* Replays and AER errors so far. Only differences mean anything. */
 uint64_t bw_monitor_errors(const bw_monitor *monitor);
 
-/* Compares one direction's byte counter with the payload, window by window. */
-typedef struct {
-    bw_monitor *monitor; /* NULL abstains */
-    bool to_device;
-
-    bool open;
-    uint32_t counter;
-    double opened_seconds;
-    uint64_t window_bytes;
-
-    uint64_t payload_bytes, counted_bytes; /* over all windows that could not wrap */
-    int low_windows;                       /* in succession */
-    bool wavered;                          /* some window saw under half */
-    bool missed;                           /* two successive windows saw under half */
-} bw_witness;
-
-#define BW_WITNESS_BYTES (UINT64_C(64) << 20)
-
-/* Call these round each synchronised transfer, outside its timing. */
-void bw_witness_before(bw_witness *witness);
-void bw_witness_after(bw_witness *witness, uint64_t payload_bytes);
-/* Counted bytes over payload; NaN without a window. */
-double bw_witness_ratio(const bw_witness *witness);
+static inline bool bw_monitor_on_pcie(const bw_monitor *monitor) {
+    return monitor->attachment == BW_ATTACH_PCIE || monitor->attachment == BW_ATTACH_UNKNOWN;
+}
 
 #endif

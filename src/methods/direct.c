@@ -3,16 +3,17 @@
 
 #include <string.h>
 
-bw_status bw_move_by_copy(bw_leg *leg, const bw_command *command, bw_error *error) {
-    return leg->rig->api->copy(leg->queue, command, error);
+bw_status bw_move_by_copy(bw_flow *flow, const bw_command *command, bw_error *error) {
+    return flow->spec.opened->api->copy(flow->state.queue, command, error);
 }
 
-bw_status bw_move_by_kernel(bw_leg *leg, const bw_command *command, bw_error *error) {
-    return leg->rig->api->launch(leg->queue, BW_KERNEL_COPY, command, (uint64_t[3]){0}, error);
+bw_status bw_move_by_kernel(bw_flow *flow, const bw_command *command, bw_error *error) {
+    return flow->spec.opened->api->launch(flow->state.queue, BW_KERNEL_COPY, command,
+                                          (uint64_t[3]){0}, error);
 }
 
-bw_status bw_no_wait(bw_leg *leg, bw_error *error) {
-    (void)leg, (void)error;
+bw_status bw_no_wait(bw_flow *flow, bw_error *error) {
+    (void)flow, (void)error;
     return BW_OK;
 }
 
@@ -21,26 +22,26 @@ const bw_method bw_copy_method = {.id = BW_BY_COPY, .dma = true, .move = bw_move
 const bw_method bw_kernel_method = {
     .id = BW_BY_KERNEL, .needs = BW_BIT(BW_OP_KERNELS), .move = bw_move_by_kernel};
 
-static bw_status prepare_map(bw_leg *leg, bw_error *error) {
-    leg->host_clock = leg->blocking = true;
+static bw_status prepare_map(bw_flow *flow, bw_error *error) {
+    flow->spec.host_clock = flow->state.blocking = true;
     /* A runtime may keep the host copy from the last map until the device writes again. */
-    leg->fresh = leg->direction == BW_D2H;
-    return bw_leg_reserve(leg, error);
+    flow->state.fresh = flow->spec.direction == BW_D2H;
+    return bw_flow_reserve(flow, error);
 }
 
-static bw_status move_by_map(bw_leg *leg, const bw_command *command, bw_error *error) {
-    const bw_backend *api = leg->rig->api;
-    bool up = leg->direction == BW_H2D;
+static bw_status move_by_map(bw_flow *flow, const bw_command *command, bw_error *error) {
+    const bw_backend *api = flow->spec.opened->api;
+    bool up = flow->spec.direction == BW_H2D;
     bw_buffer *buffer = up ? command->dst : command->src;
     void *mapped = NULL;
-    BW_TRY(api->map(leg->queue, buffer, command->src_offset, command->bytes,
+    BW_TRY(api->map(flow->state.queue, buffer, command->src_offset, command->bytes,
                     up ? BW_MAP_OVERWRITE : BW_MAP_READ, &mapped, error));
     if (up)
-        memcpy(mapped, leg->src->pointer + command->src_offset, command->bytes);
+        memcpy(mapped, flow->state.src->pointer + command->src_offset, command->bytes);
     else
-        memcpy(leg->dst->pointer + command->dst_offset, mapped, command->bytes);
-    BW_TRY(api->unmap(leg->queue, buffer, mapped, error));
-    return api->wait(leg->queue, error);
+        memcpy(flow->state.dst->pointer + command->dst_offset, mapped, command->bytes);
+    BW_TRY(api->unmap(flow->state.queue, buffer, mapped, error));
+    return api->wait(flow->state.queue, error);
 }
 
 const bw_method bw_map_method = {.id = BW_BY_MAP,

@@ -2,14 +2,14 @@
 #ifndef BW_METHODS_H
 #define BW_METHODS_H
 
-#include "sampling/leg.h"
+#include "sampling/flow.h"
 
 extern const bw_method bw_copy_method, bw_kernel_method, bw_map_method, bw_staged_method,
     bw_prefetch_method, bw_fault_method, bw_svm_method;
 
 /* Steps that several methods share. */
-bw_status bw_no_wait(bw_leg *leg, bw_error *error);
-bw_status bw_move_by_copy(bw_leg *leg, const bw_command *command, bw_error *error);
-bw_status bw_move_by_kernel(bw_leg *leg, const bw_command *command, bw_error *error);
+bw_status bw_no_wait(bw_flow *flow, bw_error *error);
+bw_status bw_move_by_copy(bw_flow *flow, const bw_command *command, bw_error *error);
+bw_status bw_move_by_kernel(bw_flow *flow, const bw_command *command, bw_error *error);
 
 #endif

@@ -4,68 +4,74 @@
 
 #include "util/system.h"
 
-static bw_side source_side(const bw_leg *leg) {
-    return leg->direction == BW_H2D ? BW_ON_HOST : BW_ON_DEVICE;
+static bw_side source_side(const bw_flow *flow) {
+    return flow->spec.direction == BW_H2D ? BW_ON_HOST : BW_ON_DEVICE;
 }
 
-/* With `consumed`, an upload ends in a device buffer; otherwise the data stays in its block. */
-static bw_status prepare_pages(bw_leg *leg, bool consumed, bw_error *error) {
-    bw_rig *rig = leg->rig;
-    leg->fresh = leg->blocking = true;
-    leg->host_clock |= consumed && leg->direction == BW_D2H;
-    leg->src = leg->dst = &rig->on_host[leg->lane];
-    if (consumed && leg->direction == BW_H2D) {
-        leg->dst = &rig->on_device[leg->lane];
-        BW_TRY(bw_rig_reserve(rig, leg->dst, BW_MEM_DEVICE, leg->stride, error));
+/* With `consumed`, an upload ends in a device buffer; otherwise the data stays in its allocation.
+ */
+static bw_status prepare_pages(bw_flow *flow, bool consumed, bw_error *error) {
+    bw_open_device *opened = flow->spec.opened;
+    flow->state.fresh = flow->state.blocking = true;
+    flow->spec.host_clock |= consumed && flow->spec.direction == BW_D2H;
+    flow->state.src = flow->state.dst = &opened->on_host[flow->spec.queue_index];
+    if (consumed && flow->spec.direction == BW_H2D) {
+        flow->state.dst = &opened->on_device[flow->spec.queue_index];
+        BW_TRY(
+            bw_reserve_pooled(opened, flow->state.dst, BW_MEM_DEVICE, flow->state.stride, error));
     }
-    if (leg->kind != BW_MEM_PAGEABLE)
-        return bw_rig_reserve(rig, leg->src, leg->kind, leg->stride, error);
-    bw_block_release(leg->src);
-    *leg->src = (bw_block){.kind = leg->kind, .bytes = leg->stride, .migrates = true};
-    return bw_block_allocate(rig, leg->src, error);
+    if (flow->spec.kind != BW_MEM_PAGEABLE)
+        return bw_reserve_pooled(opened, flow->state.src, flow->spec.kind, flow->state.stride,
+                                 error);
+    bw_allocation_release(flow->state.src);
+    *flow->state.src =
+        (bw_allocation){.kind = flow->spec.kind, .bytes = flow->state.stride, .migrates = true};
+    return bw_allocation_allocate(opened, flow->state.src, error);
 }
 
 /* Pageable memory that has been on the device is no longer typical. */
-static void end_pages(bw_leg *leg) {
-    if (leg->kind == BW_MEM_PAGEABLE)
-        bw_block_release(&leg->rig->on_host[leg->lane]);
+static void end_pages(bw_flow *flow) {
+    if (flow->spec.kind == BW_MEM_PAGEABLE)
+        bw_allocation_release(&flow->spec.opened->on_host[flow->spec.queue_index]);
 }
 
-static bw_status arm_pages(bw_leg *leg, bw_error *error) {
-    if (leg->dst != leg->src)
-        BW_TRY(bw_fill(leg->dst, leg->stride, leg->seed, BW_POISON, error));
-    return bw_fill_on(source_side(leg), leg->src, leg->stride, leg->seed, 0, error);
+static bw_status arm_pages(bw_flow *flow, bw_error *error) {
+    if (flow->state.dst != flow->state.src)
+        BW_TRY(bw_fill(flow->state.dst, flow->state.stride, flow->state.seed, BW_POISON, error));
+    return bw_fill_on(source_side(flow), flow->state.src, flow->state.stride, flow->state.seed, 0,
+                      error);
 }
 
-static bw_status check_pages(bw_leg *leg, int64_t *bad, bw_error *error) {
-    bw_pattern pattern = bw_leg_pattern(leg);
-    if (leg->dst == leg->src)
+static bw_status check_pages(bw_flow *flow, int64_t *bad, bw_error *error) {
+    bw_pattern pattern = bw_flow_pattern(flow);
+    if (flow->state.dst == flow->state.src)
         pattern.bytes = pattern.stride;
-    BW_TRY(bw_block_unmap(leg->src, error));
-    return bw_check_on(source_side(leg) == BW_ON_HOST ? BW_ON_DEVICE : BW_ON_HOST, leg->dst,
-                       leg->stride, &pattern, bad, error);
+    BW_TRY(bw_allocation_unmap(flow->state.src, error));
+    return bw_check_on(source_side(flow) == BW_ON_HOST ? BW_ON_DEVICE : BW_ON_HOST, flow->state.dst,
+                       flow->state.stride, &pattern, bad, error);
 }
 
-static void credit_whole_pages(bw_leg *leg) {
-    leg->bytes = leg->stride = bw_round_up(leg->bytes, bw_page_bytes());
+static void credit_whole_pages(bw_flow *flow) {
+    flow->spec.bytes = flow->state.stride = bw_round_up(flow->spec.bytes, bw_page_bytes());
 }
 
-static bw_status prepare_prefetch(bw_leg *leg, bw_error *error) {
-    if (bw_rig_monitor(leg->rig)->attachment == BW_ATTACH_SHARED)
+static bw_status prepare_prefetch(bw_flow *flow, bw_error *error) {
+    if (bw_monitor_of(flow->spec.opened)->attachment == BW_ATTACH_SHARED)
         return BW_FAIL(error, BW_UNSUPPORTED,
                        "the device uses the host's memory, so no page moves");
-    credit_whole_pages(leg);
-    return prepare_pages(leg, false, error);
+    credit_whole_pages(flow);
+    return prepare_pages(flow, false, error);
 }
 
 /* Where pages move on demand, unmapping costs nothing and stays outside the timed span. */
-static bw_status arm_unmapped(bw_leg *leg, bw_error *error) {
-    BW_TRY(arm_pages(leg, error));
-    return bw_block_unmap(leg->src, error);
+static bw_status arm_unmapped(bw_flow *flow, bw_error *error) {
+    BW_TRY(arm_pages(flow, error));
+    return bw_allocation_unmap(flow->state.src, error);
 }
 
-static bw_status move_by_prefetch(bw_leg *leg, const bw_command *command, bw_error *error) {
-    return leg->rig->api->migrate(leg->queue, command, leg->direction == BW_H2D, error);
+static bw_status move_by_prefetch(bw_flow *flow, const bw_command *command, bw_error *error) {
+    return flow->spec.opened->api->migrate(flow->state.queue, command,
+                                           flow->spec.direction == BW_H2D, error);
 }
 
 const bw_method bw_prefetch_method = {.id = BW_BY_PREFETCH,
@@ -76,25 +82,26 @@ const bw_method bw_prefetch_method = {.id = BW_BY_PREFETCH,
                                       .move = move_by_prefetch,
                                       .check = check_pages};
 
-static bw_status prepare_fault(bw_leg *leg, bw_error *error) {
-    credit_whole_pages(leg);
-    return prepare_pages(leg, true, error);
+static bw_status prepare_fault(bw_flow *flow, bw_error *error) {
+    credit_whole_pages(flow);
+    return prepare_pages(flow, true, error);
 }
 
-static bw_status arm_fault(bw_leg *leg, bw_error *error) {
-    BW_TRY(arm_unmapped(leg, error));
-    return leg->direction == BW_D2H ? bw_block_map(leg->src, leg->stride, BW_MAP_READ, error)
-                                    : BW_OK;
+static bw_status arm_fault(bw_flow *flow, bw_error *error) {
+    BW_TRY(arm_unmapped(flow, error));
+    return flow->spec.direction == BW_D2H
+               ? bw_allocation_map(flow->state.src, flow->state.stride, BW_MAP_READ, error)
+               : BW_OK;
 }
 
-static bw_status move_by_fault(bw_leg *leg, const bw_command *command, bw_error *error) {
-    if (leg->direction == BW_H2D)
-        return bw_move_by_kernel(leg, command, error);
+static bw_status move_by_fault(bw_flow *flow, const bw_command *command, bw_error *error) {
+    if (flow->spec.direction == BW_H2D)
+        return bw_move_by_kernel(flow, command, error);
     /* Over a coherent link a read may fetch one cache line and leave the page where it is. */
-    if (bw_rig_monitor(leg->rig)->attachment == BW_ATTACH_PCIE)
-        bw_read_every(leg->src->pointer, leg->bytes, bw_page_bytes());
+    if (bw_monitor_of(flow->spec.opened)->attachment == BW_ATTACH_PCIE)
+        bw_read_every(flow->state.src->pointer, flow->spec.bytes, bw_page_bytes());
     else
-        bw_read_all(leg->src->pointer, leg->bytes);
+        bw_read_all(flow->state.src->pointer, flow->spec.bytes);
     return BW_OK;
 }
 
@@ -107,23 +114,24 @@ const bw_method bw_fault_method = {.id = BW_BY_FAULT,
                                    .check = check_pages,
                                    .end = end_pages};
 
-static bw_status prepare_svm(bw_leg *leg, bw_error *error) {
-    leg->host_clock = true;
-    return prepare_pages(leg, true, error);
+static bw_status prepare_svm(bw_flow *flow, bw_error *error) {
+    flow->spec.host_clock = true;
+    return prepare_pages(flow, true, error);
 }
 
 /* A migrate call alone may do nothing, so the receiving side consumes the data. */
-static bw_status move_by_svm(bw_leg *leg, const bw_command *command, bw_error *error) {
-    const bw_backend *api = leg->rig->api;
-    void *pointer = leg->src->pointer;
-    if (leg->direction == BW_H2D) {
-        leg->src->pointer = NULL;
-        BW_TRY(api->unmap(leg->queue, command->src, pointer, error));
-        return bw_move_by_kernel(leg, command, error);
+static bw_status move_by_svm(bw_flow *flow, const bw_command *command, bw_error *error) {
+    const bw_backend *api = flow->spec.opened->api;
+    void *pointer = flow->state.src->pointer;
+    if (flow->spec.direction == BW_H2D) {
+        flow->state.src->pointer = NULL;
+        BW_TRY(api->unmap(flow->state.queue, command->src, pointer, error));
+        return bw_move_by_kernel(flow, command, error);
     }
-    BW_TRY(api->map(leg->queue, command->src, 0, leg->bytes, BW_MAP_READ, &pointer, error));
-    leg->src->pointer = pointer;
-    bw_read_all(pointer, leg->bytes);
+    BW_TRY(api->map(flow->state.queue, command->src, 0, flow->spec.bytes, BW_MAP_READ, &pointer,
+                    error));
+    flow->state.src->pointer = pointer;
+    bw_read_all(pointer, flow->spec.bytes);
     return BW_OK;
 }
 

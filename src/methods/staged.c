@@ -17,9 +17,9 @@ typedef struct {
 } worker;
 
 typedef struct {
-    const bw_leg *leg;
-    bw_team *team;
-    bw_block ring;
+    const bw_flow *flow;
+    bw_thread_pool *pool;
+    bw_allocation ring;
     uint64_t chunk_bytes;
     worker *workers;
     size_t worker_count;
@@ -34,7 +34,7 @@ static bw_command claim(pipeline *p, size_t member, uint64_t place) {
     uint64_t in_ring = (member * DEPTH + place) * p->chunk_bytes;
     bw_command chunk = *p->transfer;
     chunk.bytes = at < total ? BW_MIN(p->chunk_bytes, total - at) : 0;
-    if (p->leg->direction == BW_H2D) {
+    if (p->flow->spec.direction == BW_H2D) {
         chunk.src = p->ring.buffer;
         chunk.src_offset = in_ring;
         chunk.dst_offset += at;
@@ -48,24 +48,24 @@ static bw_command claim(pipeline *p, size_t member, uint64_t place) {
 
 /* Goes round the ring, finishing each place's chunk and starting its next, until all are idle. */
 static bw_status pump(pipeline *p, size_t member, bw_error *error) {
-    const bw_leg *leg = p->leg;
-    const bw_backend *api = leg->rig->api;
+    const bw_flow *flow = p->flow;
+    const bw_backend *api = flow->spec.opened->api;
     bw_command chunks[DEPTH] = {0};
     for (uint64_t place = 0, idle = 0; idle < DEPTH; place = (place + 1) % DEPTH) {
         bw_queue *queue = p->workers[member].queues[place];
         bw_command *chunk = &chunks[place];
         if (chunk->bytes)
             BW_TRY(api->wait(queue, error));
-        if (chunk->bytes && leg->direction == BW_D2H)
-            bw_stream_copy(leg->dst->pointer + chunk->src_offset,
+        if (chunk->bytes && flow->spec.direction == BW_D2H)
+            bw_stream_copy(flow->state.dst->pointer + chunk->src_offset,
                            p->ring.pointer + chunk->dst_offset, chunk->bytes);
         *chunk = claim(p, member, place);
         idle = chunk->bytes ? 0 : idle + 1;
         if (!chunk->bytes)
             continue;
-        if (leg->direction == BW_H2D)
+        if (flow->spec.direction == BW_H2D)
             bw_stream_copy(p->ring.pointer + chunk->src_offset,
-                           leg->src->pointer + chunk->dst_offset, chunk->bytes);
+                           flow->state.src->pointer + chunk->dst_offset, chunk->bytes);
         BW_TRY(api->copy(queue, chunk, error));
         BW_TRY(api->flush(queue, error));
     }
@@ -77,48 +77,50 @@ static void work(void *argument, size_t member) {
     p->workers[member].status = pump(p, member, &p->workers[member].error);
 }
 
-static bw_status move_staged(bw_leg *leg, const bw_command *command, bw_error *error) {
-    pipeline *p = leg->state;
+static bw_status move_staged(bw_flow *flow, const bw_command *command, bw_error *error) {
+    pipeline *p = flow->method_data;
     p->transfer = command;
     p->claimed_bytes = 0;
-    bw_team_run(p->team, work, p);
+    bw_pool_run(p->pool, work, p);
     for (size_t i = 0; i < p->worker_count; i++)
         if (p->workers[i].status != BW_OK)
             return BW_FAIL(error, p->workers[i].status, "%s", p->workers[i].error.message);
     return BW_OK;
 }
 
-static bw_status prepare_staged(bw_leg *leg, bw_error *error) {
-    bw_rig *rig = leg->rig;
-    bw_arena *scratch = &rig->bench->scratch;
-    pipeline *p = leg->state = bw_alloc(scratch, 1, sizeof *p);
-    p->leg = leg;
-    p->chunk_bytes = BW_MIN(bw_round_up(leg->stride / 32, CHUNK_UNIT), MOST_CHUNK_BYTES);
-    uint64_t chunks = (leg->bytes + p->chunk_bytes - 1) / p->chunk_bytes;
-    size_t threads = (size_t)rig->bench->options->threads;
+static bw_status prepare_staged(bw_flow *flow, bw_error *error) {
+    bw_open_device *opened = flow->spec.opened;
+    bw_arena *scratch = &opened->process->scratch;
+    pipeline *p = flow->method_data = bw_alloc(scratch, 1, sizeof *p);
+    p->flow = flow;
+    p->chunk_bytes = BW_MIN(bw_round_up(flow->state.stride / 32, CHUNK_UNIT), MOST_CHUNK_BYTES);
+    uint64_t chunks = (flow->spec.bytes + p->chunk_bytes - 1) / p->chunk_bytes;
+    size_t threads = flow->spec.threads;
     if (threads == 0)
-        threads = BW_MIN(BW_MIN(BW_MAX(rig->cpus * 3 / 4 / leg->abreast, 1), MOST_THREADS), chunks);
-    leg->threads = (int64_t)threads;
+        threads = BW_MIN(
+            BW_MIN(BW_MAX(opened->cpus * 3 / 4 / flow->state.flows_at_once, 1), MOST_THREADS),
+            chunks);
+    flow->state.threads_used = threads;
 
-    BW_TRY(bw_leg_reserve(leg, error));
-    p->ring = (bw_block){.kind = BW_MEM_PINNED, .bytes = threads * DEPTH * p->chunk_bytes};
-    BW_TRY(bw_block_allocate(rig, &p->ring, error));
+    BW_TRY(bw_flow_reserve(flow, error));
+    p->ring = (bw_allocation){.kind = BW_MEM_PINNED, .bytes = threads * DEPTH * p->chunk_bytes};
+    BW_TRY(bw_allocation_allocate(opened, &p->ring, error));
     p->workers = bw_alloc(scratch, threads, sizeof *p->workers);
     p->worker_count = threads;
     for (size_t i = 0; i < threads * DEPTH; i++)
-        BW_TRY(
-            rig->api->queue_create(rig->context, &p->workers[i / DEPTH].queues[i % DEPTH], error));
-    return bw_team_start(threads, &p->team, error);
+        BW_TRY(opened->api->queue_create(opened->context, &p->workers[i / DEPTH].queues[i % DEPTH],
+                                         error));
+    return bw_pool_start(threads, &p->pool, error);
 }
 
-static void end_staged(bw_leg *leg) {
-    pipeline *p = leg->state;
+static void end_staged(bw_flow *flow) {
+    pipeline *p = flow->method_data;
     if (!p)
         return;
-    bw_team_stop(p->team);
+    bw_pool_stop(p->pool);
     for (size_t i = 0; i < p->worker_count * DEPTH; i++)
-        bw_queue_retire(leg->rig, p->workers[i / DEPTH].queues[i % DEPTH]);
-    bw_block_release(&p->ring);
+        bw_queue_retire(flow->spec.opened, p->workers[i / DEPTH].queues[i % DEPTH]);
+    bw_allocation_release(&p->ring);
 }
 
 const bw_method bw_staged_method = {.id = BW_BY_STAGING,

@@ -46,7 +46,7 @@ typedef struct {
     const bw_legacy_tool *compat;
     const char *complete;
     bool list, report, self_check, help, version;
-} bw_options;
+} bw_request;
 
 /* Whether `word` was chosen from a set whose default is `by_default`. */
 static inline bool bw_chosen(bw_word_set set, unsigned word, bool by_default) {

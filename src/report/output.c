@@ -48,7 +48,7 @@ static bool same_file(const char *a, const char *b) {
     return stat(a, &first) == 0 && stat(b, &second) == 0 && same_node(&first, &second);
 }
 
-static const char *add_output(bw_arena *arena, const bw_options *options, const bw_run *run,
+static const char *add_output(bw_arena *arena, const bw_request *options, const bw_run *run,
                               bw_output output, bw_outputs *outputs) {
     const char *pattern = output.path;
     output.path = expand(arena, pattern, run);
@@ -67,7 +67,7 @@ static const char *add_output(bw_arena *arena, const bw_options *options, const 
     return NULL;
 }
 
-const char *bw_plan_outputs(bw_arena *arena, const bw_options *options, const bw_run *run,
+const char *bw_plan_outputs(bw_arena *arena, const bw_request *options, const bw_run *run,
                             bw_outputs *outputs) {
     bw_writer *chosen = options->compat ? NULL : bw_find_writer(options->format);
     BW_EACH (pattern, options->outputs) {

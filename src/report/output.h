@@ -16,7 +16,7 @@ typedef BW_LIST(bw_output) bw_outputs;
 bw_writer *bw_find_writer(const char *name);
 /* Works out the files of --output and --trace, taking the host and the rank from `run`. Returns
  * NULL, or what is wrong with the options. */
-const char *bw_plan_outputs(bw_arena *arena, const bw_options *options, const bw_run *run,
+const char *bw_plan_outputs(bw_arena *arena, const bw_request *options, const bw_run *run,
                             bw_outputs *outputs);
 /* These say on stderr what failed. The first changes nothing. */
 bool bw_can_write(const bw_output *output);

@@ -17,7 +17,7 @@ static int64_t launcher_rank(void) {
     return -1;
 }
 
-bw_run bw_new_run(bw_arena *arena, const bw_options *options) {
+bw_run bw_new_run(bw_arena *arena, const bw_request *options) {
     bw_run run = {.version = PACKAGE_VERSION,
                   .rank = launcher_rank(),
                   .command = options->arguments,

@@ -5,6 +5,6 @@
 #include "model/request.h"
 
 /* An empty run with the host, the launcher's rank, the time and the command line. */
-bw_run bw_new_run(bw_arena *arena, const bw_options *options);
+bw_run bw_new_run(bw_arena *arena, const bw_request *options);
 
 #endif

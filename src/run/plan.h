@@ -5,6 +5,6 @@
 #include "suites/job.h"
 
 /* Rows of one device stay together, so that it is opened once. */
-bw_plan bw_make_plan(bw_bench *bench, const bw_machine *machine);
+bw_plan bw_make_plan(bw_process *process, const bw_machine *machine);
 
 #endif

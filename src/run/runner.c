@@ -20,8 +20,8 @@ static void enter_machine(bw_journal *journal, const bw_machine *machine) {
 }
 
 /* Enters the finished row, if there is one, and names the next, if there is one. */
-static void advance(bw_journal *journal, const bw_bench *bench, const bw_job *job, bw_result *row,
-                    const bw_job *next) {
+static void advance(bw_journal *journal, const bw_process *process, const bw_job *job,
+                    bw_result *row, const bw_job *next) {
     bw_arena *arena = &journal->arena;
     pthread_mutex_lock(&journal->lock);
     if (row) {
@@ -35,7 +35,7 @@ static void advance(bw_journal *journal, const bw_bench *bench, const bw_job *jo
                     record->link = link;
         }
     }
-    journal->run.notes = bench->notes;
+    journal->run.notes = process->notes;
     journal->current = next ? &next->row : NULL;
     journal->step++;
     pthread_mutex_unlock(&journal->lock);
@@ -51,50 +51,50 @@ static bw_status check_support(const bw_job *job, bw_error *error) {
     return BW_OK;
 }
 
-static bw_status attempt(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
+static bw_status attempt(bw_process *process, const bw_job *job, bw_result *row, bw_error *error) {
     BW_TRY(check_support(job, error));
-    bw_status status = bw_open_rigs(bench, &job->devices, error);
+    bw_status status = bw_open_devices(process, &job->devices, error);
     bool sound = status == BW_OK;
     if (sound)
-        status = job->run(bench, job, row, error);
+        status = job->run(process, job, row, error);
     /* An error may stick to a context, and must not spoil the next row. */
     if (!sound || status == BW_FAILED)
-        bw_close_rigs(bench);
-    for (size_t i = 0; status == BW_NO_MEMORY && i < bench->rig_count; i++)
-        bw_rig_shed(&bench->rigs[i], true);
+        bw_close_devices(process);
+    for (size_t i = 0; status == BW_NO_MEMORY && i < process->open_count; i++)
+        bw_release_pooled(&process->open[i], true);
     return status;
 }
 
-static bool run_jobs(bw_journal *journal, bw_bench *bench, const bw_plan *plan) {
-    advance(journal, bench, NULL, NULL, plan->jobs.items);
+static bool run_jobs(bw_journal *journal, bw_process *process, const bw_plan *plan) {
+    advance(journal, process, NULL, NULL, plan->jobs.items);
     BW_EACH (job, plan->jobs) {
         bw_result row = job->row;
         bw_error error = {""};
-        bw_status status = journal->stop ? BW_STOPPED : attempt(bench, job, &row, &error);
-        bw_arena_free(&bench->scratch);
+        bw_status status = journal->stop ? BW_STOPPED : attempt(process, job, &row, &error);
+        bw_arena_free(&process->scratch);
         if (status == BW_STOPPED)
             return false;
         if (status != BW_OK)
-            bw_withhold(bench->arena, &row, status == BW_UNSUPPORTED ? BW_SKIPPED : BW_ERROR,
+            bw_withhold(process->arena, &row, status == BW_UNSUPPORTED ? BW_SKIPPED : BW_ERROR,
                         error.message);
         bool last = job + 1 == plan->jobs.items + plan->jobs.count;
-        advance(journal, bench, job, &row, last ? NULL : job + 1);
+        advance(journal, process, job, &row, last ? NULL : job + 1);
     }
     return true;
 }
 
 static const char *measure(bw_journal *journal, const bw_machine *machine) {
-    bw_bench bench = bw_make_bench(&journal->arena, journal->options, &journal->stop);
+    bw_process process = bw_this_process(&journal->arena, journal->options, &journal->stop);
     bw_plan plan = {0};
     if (!journal->options->list && journal->run.devices.count) {
-        plan = bw_make_plan(&bench, machine);
+        plan = bw_make_plan(&process, machine);
         if (plan.jobs.count == 0)
             return "the selection holds no test: it is excluded, or these backends have no such method; see METHODS in 'man bwtest'";
     }
     pthread_mutex_lock(&journal->lock);
     journal->total = plan.jobs.count;
     pthread_mutex_unlock(&journal->lock);
-    bool complete = run_jobs(journal, &bench, &plan) && journal->run.devices.count;
+    bool complete = run_jobs(journal, &process, &plan) && journal->run.devices.count;
     BW_EACH (module, machine->modules) {
         if (module->status != BW_OK
                 ? bw_contains(&journal->options->backends, module->name)
@@ -104,8 +104,8 @@ static const char *measure(bw_journal *journal, const bw_machine *machine) {
     pthread_mutex_lock(&journal->lock);
     journal->run.complete = complete;
     pthread_mutex_unlock(&journal->lock);
-    bw_close_rigs(&bench);
-    advance(journal, &bench, NULL, NULL, NULL);
+    bw_close_devices(&process);
+    advance(journal, &process, NULL, NULL, NULL);
     return NULL;
 }
 

@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 typedef struct {
-    const bw_options *options;
+    const bw_request *options;
     bw_arena arena; /* the runner's alone; the run's contents live in it */
     atomic_bool stop;
 

@@ -48,7 +48,7 @@ static void *run(void *argument) {
 
 /* By default: two minutes, and the row's transfers at a crawl. */
 static double allowed_seconds(const bw_journal *journal) {
-    const bw_options *options = journal->options;
+    const bw_request *options = journal->options;
     if (options->timeout_seconds > 0)
         return journal->current ? options->timeout_seconds : fmax(options->timeout_seconds, 10);
     double bytes = journal->current ? fmax((double)journal->current->bytes, 32e6) : 0;

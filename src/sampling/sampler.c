@@ -1,61 +1,63 @@
 #include "sampling/sampler.h"
 
+#include "judge/sweep.h"
 #include "sampling/evidence.h"
-#include "sampling/pass.h"
+#include "sampling/timing.h"
 #include "util/statistics.h"
 #include "util/system.h"
 
 #define RETRAIN_SECONDS 1.0 /* an idle link can take 160 ms or more to wake */
-#define LEVEL 0.02          /* between two passes of the warm-up */
+#define LEVEL 0.02          /* between two rounds of the warm-up */
 #define STEADY_PERCENT 0.1  /* the median's standard error */
 
-static double budget_seconds(const bw_bench *bench) {
-    return bench->options->sizes.count > 4 ? 0.06 : 0.25;
+static double budget_seconds(const bw_flow *flow) {
+    return flow->spec.sweep_sizes >= BW_SWEEP_SIZES ? 0.06 : 0.25;
 }
 
-static bw_status arm(bw_leg *leg, bw_error *error) {
-    leg->seed = bw_new_seed(leg->rig->bench);
-    leg->moved = 0;
-    return (leg->method->arm ? leg->method->arm : bw_leg_arm)(leg, error);
+static bw_status arm(bw_flow *flow, bw_error *error) {
+    flow->state.seed = bw_new_seed(flow->spec.opened->process);
+    flow->state.moved = 0;
+    return (flow->spec.method->arm ? flow->spec.method->arm : bw_flow_arm)(flow, error);
 }
 
-static bw_status check(bw_leg *leg, bw_error *error) {
+static bw_status check(bw_flow *flow, bw_error *error) {
     int64_t bad = -1;
-    BW_TRY((leg->method->check ? leg->method->check : bw_leg_check)(leg, &bad, error));
-    if (leg->evidence.first_bad_offset < 0)
-        leg->evidence.first_bad_offset = bad;
+    BW_TRY(
+        (flow->spec.method->check ? flow->spec.method->check : bw_flow_check)(flow, &bad, error));
+    if (flow->evidence.first_bad_offset < 0)
+        flow->evidence.first_bad_offset = bad;
     return BW_OK;
 }
 
-/* Takes one step for the legs that are fresh, or for those that are not. */
-static bw_status for_legs(bw_crew *crew, bool fresh, bw_status (*step)(bw_leg *, bw_error *),
-                          bw_error *error) {
-    BW_EACH (leg, *crew)
-        if (leg->fresh == fresh)
-            BW_TRY(step(leg, error));
+/* Takes one step for the flows that are fresh, or for those that are not. */
+static bw_status for_flows(bw_flow_group *group, bool fresh,
+                           bw_status (*step)(bw_flow *, bw_error *), bw_error *error) {
+    BW_EACH (flow, *group)
+        if (flow->state.fresh == fresh)
+            BW_TRY(step(flow, error));
     return BW_OK;
 }
 
-static bw_status go_on(const bw_bench *bench, bw_error *error) {
-    return *bench->stop ? BW_FAIL(error, BW_STOPPED, "interrupted") : BW_OK;
+static bw_status go_on(const bw_process *process, bw_error *error) {
+    return *process->stop ? BW_FAIL(error, BW_STOPPED, "interrupted") : BW_OK;
 }
 
-static bw_status warm_up(bw_crew *crew, bw_error *error) {
-    const bw_bench *bench = crew->items->rig->bench;
+static bw_status warm_up(bw_flow_group *group, bw_error *error) {
+    const bw_process *process = group->items->spec.opened->process;
     double start = bw_now(), previous = NAN;
     for (bool was_awake = true;;) {
-        BW_TRY(go_on(bench, error));
-        BW_TRY(for_legs(crew, true, arm, error));
-        BW_TRY(bw_pass(crew, true, error));
-        BW_TRY(for_legs(crew, true, check, error));
+        BW_TRY(go_on(process, error));
+        BW_TRY(for_flows(group, true, arm, error));
+        BW_TRY(bw_time_sample(group, true, error));
+        BW_TRY(for_flows(group, true, check, error));
         double seconds = 0, spent = bw_now() - start;
         bool awake = true, patient = spent < RETRAIN_SECONDS;
-        BW_EACH (leg, *crew) {
-            seconds = fmax(seconds, leg->ended - leg->began);
-            awake &= bw_links_awake(leg, !patient);
+        BW_EACH (flow, *group) {
+            seconds = fmax(seconds, flow->state.ended - flow->state.began);
+            awake &= bw_links_awake(flow, !patient);
         }
         bool level = fabs(seconds - previous) <= LEVEL * seconds + 5e-6 ||
-                     !(spent < budget_seconds(bench) / 4);
+                     !(spent < budget_seconds(group->items) / 4);
         if (!patient || (awake && was_awake && level))
             return BW_OK;
         previous = seconds;
@@ -63,9 +65,9 @@ static bw_status warm_up(bw_crew *crew, bw_error *error) {
     }
 }
 
-static bw_status elapsed(const bw_leg *leg, bw_mark *from, bw_mark *to, double *seconds,
+static bw_status elapsed(const bw_flow *flow, bw_mark *from, bw_mark *to, double *seconds,
                          bw_error *error) {
-    bw_status status = leg->rig->api->elapsed(from, to, seconds, error);
+    bw_status status = flow->spec.opened->api->elapsed(from, to, seconds, error);
     if (status != BW_UNSUPPORTED)
         return status;
     *seconds = NAN;
@@ -73,53 +75,53 @@ static bw_status elapsed(const bw_leg *leg, bw_mark *from, bw_mark *to, double *
 }
 
 /* Legs that one thread issues share a device, and so a clock. */
-static bw_status record_times(bw_crew *crew, bw_evidence *whole, bw_error *error) {
-    bw_arena *scratch = &crew->items->rig->bench->scratch;
+static bw_status record_times(bw_flow_group *group, bw_evidence *whole, bw_error *error) {
+    bw_arena *scratch = &group->items->spec.opened->process->scratch;
     double began = INFINITY, ended = -INFINITY, first = 0, last = -INFINITY;
-    BW_EACH (leg, *crew) {
-        const bw_stamps *stamps = &leg->rig->stamps[leg->lane];
+    BW_EACH (flow, *group) {
+        const bw_stamps *stamps = &flow->spec.opened->stamps[flow->spec.queue_index];
         double seconds = 0, delay = 0;
-        BW_PUSH(scratch, leg->beginnings, leg->began);
-        BW_PUSH(scratch, leg->evidence.host_seconds, leg->ended - leg->began);
-        began = fmin(began, leg->began);
-        ended = fmax(ended, leg->ended);
-        if (leg->host_clock)
+        BW_PUSH(scratch, flow->state.beginnings, flow->state.began);
+        BW_PUSH(scratch, flow->evidence.host_seconds, flow->state.ended - flow->state.began);
+        began = fmin(began, flow->state.began);
+        ended = fmax(ended, flow->state.ended);
+        if (flow->spec.host_clock)
             continue;
-        BW_TRY(elapsed(leg, stamps->start, stamps->end, &seconds, error));
-        BW_PUSH(scratch, leg->evidence.device_seconds, seconds);
-        if (!crew->team && leg != crew->items)
-            BW_TRY(elapsed(leg, leg->rig->stamps[0].start, stamps->start, &delay, error));
+        BW_TRY(elapsed(flow, stamps->start, stamps->end, &seconds, error));
+        BW_PUSH(scratch, flow->evidence.device_seconds, seconds);
+        if (!group->pool && flow != group->items)
+            BW_TRY(elapsed(flow, flow->spec.opened->stamps[0].start, stamps->start, &delay, error));
         first = fmin(first, delay);
         last = fmax(last, delay + seconds);
     }
     BW_PUSH(scratch, whole->host_seconds, ended - began);
-    if (!crew->team && !crew->items->host_clock)
+    if (!group->pool && !group->items->spec.host_clock)
         BW_PUSH(scratch, whole->device_seconds, last - first);
     return BW_OK;
 }
 
-static bw_status take_sample(bw_crew *crew, bw_evidence *whole, bw_error *error) {
-    BW_TRY(go_on(crew->items->rig->bench, error));
-    BW_TRY(for_legs(crew, true, arm, error));
-    BW_EACH (leg, *crew)
-        bw_witness_before(&leg->witness);
-    BW_TRY(bw_pass(crew, false, error));
-    BW_EACH (leg, *crew) {
-        bw_witness_after(&leg->witness, leg->evidence.bytes);
-        bw_poll_links(leg);
+static bw_status take_sample(bw_flow_group *group, bw_evidence *whole, bw_error *error) {
+    BW_TRY(go_on(group->items->spec.opened->process, error));
+    BW_TRY(for_flows(group, true, arm, error));
+    BW_EACH (flow, *group)
+        bw_counter_before(&flow->state.counter);
+    BW_TRY(bw_time_sample(group, false, error));
+    BW_EACH (flow, *group) {
+        bw_counter_after(&flow->state.counter, flow->evidence.bytes);
+        bw_poll_links(flow);
     }
-    BW_TRY(record_times(crew, whole, error));
-    BW_EACH (leg, *crew)
-        if (leg->method->review)
-            BW_TRY(leg->method->review(leg, error));
-    return for_legs(crew, true, check, error);
+    BW_TRY(record_times(group, whole, error));
+    BW_EACH (flow, *group)
+        if (flow->spec.method->review)
+            BW_TRY(flow->spec.method->review(flow, error));
+    return for_flows(group, true, check, error);
 }
 
-static bool enough(const bw_leg *leg, const bw_evidence *whole, double spent) {
+static bool enough(const bw_flow *flow, const bw_evidence *whole, double spent) {
     size_t count = whole->host_seconds.count;
-    if (leg->samples)
-        return count >= leg->samples;
-    if (count >= BW_MOST_SAMPLES || (count >= 3 && !(spent < budget_seconds(leg->rig->bench))))
+    if (flow->spec.samples)
+        return count >= flow->spec.samples;
+    if (count >= BW_MOST_SAMPLES || (count >= 3 && !(spent < budget_seconds(flow))))
         return true;
     bool by_device = whole->device_seconds.count && !bw_clock_fault(whole);
     double spread = bw_spread_percent(by_device ? &whole->device_seconds : &whole->host_seconds);
@@ -127,104 +129,104 @@ static bool enough(const bw_leg *leg, const bw_evidence *whole, double spent) {
     return count >= 5 && 1.86 * spread / sqrt((double)count) <= STEADY_PERCENT;
 }
 
-/* One thread waits for its legs in turn, so it sees the end of the window only. Its clock can
- * vouch for the stamps of the window, and those for the stamps of the legs. */
-static void share_the_wait(bw_crew *crew, const bw_evidence *whole) {
-    if (crew->team || crew->count == 1)
+/* One thread waits for its flows in turn, so it sees the end of the window only. Its clock can
+ * vouch for the stamps of the window, and those for the stamps of the flows. */
+static void share_the_wait(bw_flow_group *group, const bw_evidence *whole) {
+    if (group->pool || group->count == 1)
         return;
     bool fault = bw_clock_fault(whole);
-    BW_EACH (leg, *crew) {
-        leg->evidence.launch_seconds = INFINITY;
+    BW_EACH (flow, *group) {
+        flow->evidence.launch_seconds = INFINITY;
         if (fault)
-            leg->evidence.device_seconds.count = 0;
+            flow->evidence.device_seconds.count = 0;
     }
 }
 
-static bw_status run(bw_crew *crew, bw_evidence *whole, bw_error *error) {
-    BW_EACH (leg, *crew) {
-        leg->abreast = crew->count;
-        BW_TRY(bw_leg_prepare(leg, error));
-        bw_open_evidence(leg);
-        whole->bytes += leg->evidence.bytes;
-        whole->transfers = leg->evidence.transfers;
-        whole->launch_seconds += leg->evidence.launch_seconds;
+static bw_status run(bw_flow_group *group, bw_evidence *whole, bw_error *error) {
+    BW_EACH (flow, *group) {
+        flow->state.flows_at_once = group->count;
+        BW_TRY(bw_flow_prepare(flow, error));
+        bw_open_evidence(flow);
+        whole->bytes += flow->evidence.bytes;
+        whole->transfers = flow->evidence.transfers;
+        whole->launch_seconds += flow->evidence.launch_seconds;
     }
-    BW_TRY(bw_crew_start(crew, error));
-    BW_TRY(warm_up(crew, error));
-    BW_TRY(for_legs(crew, false, arm, error));
+    BW_TRY(bw_start_group(group, error));
+    BW_TRY(warm_up(group, error));
+    BW_TRY(for_flows(group, false, arm, error));
     double start = bw_now();
     do
-        BW_TRY(take_sample(crew, whole, error));
-    while (!enough(crew->items, whole, bw_now() - start));
-    BW_TRY(for_legs(crew, false, check, error));
+        BW_TRY(take_sample(group, whole, error));
+    while (!enough(group->items, whole, bw_now() - start));
+    BW_TRY(for_flows(group, false, check, error));
 
-    share_the_wait(crew, whole);
+    share_the_wait(group, whole);
     whole->limit_gb_per_s = 0;
     whole->limit_name = "the link in both directions";
-    BW_EACH (leg, *crew) {
-        BW_TRY(bw_close_evidence(leg, error));
-        whole->limit_gb_per_s += leg->evidence.limit_gb_per_s;
+    BW_EACH (flow, *group) {
+        BW_TRY(bw_close_evidence(flow, error));
+        whole->limit_gb_per_s += flow->evidence.limit_gb_per_s;
     }
     return BW_OK;
 }
 
-bw_status bw_sample(bw_leg *legs, size_t count, bw_evidence *whole, bw_error *error) {
-    bw_crew crew = {.items = legs, .count = count};
+bw_status bw_sample(bw_flow *flows, size_t count, bw_evidence *whole, bw_error *error) {
+    bw_flow_group group = {.items = flows, .count = count};
     *whole = bw_no_evidence();
-    bw_status status = run(&crew, whole, error);
-    bw_team_stop(crew.team);
-    BW_EACH (leg, crew) {
-        bw_queue_drain(leg->rig, leg->queue);
-        if (leg->method->end)
-            leg->method->end(leg);
+    bw_status status = run(&group, whole, error);
+    bw_pool_stop(group.pool);
+    BW_EACH (flow, group) {
+        bw_queue_drain(flow->spec.opened, flow->state.queue);
+        if (flow->spec.method->end)
+            flow->spec.method->end(flow);
     }
     return status;
 }
 
-void bw_judge_leg(const bw_leg *leg, bw_result *row) {
-    row->batch = (int64_t)leg->evidence.transfers;
-    row->threads = leg->threads;
-    row->numa_node = leg->evidence.page_numa_node;
-    bw_judge(leg->rig->bench->arena, row, &leg->evidence);
+void bw_judge_flow(const bw_flow *flow, bw_result *row) {
+    row->batch = (int64_t)flow->evidence.transfers;
+    row->threads = flow->state.threads_used ? (int64_t)flow->state.threads_used : -1;
+    row->numa_node = flow->evidence.page_numa_node;
+    bw_judge(flow->spec.opened->process->arena, row, &flow->evidence);
 }
 
-void bw_add_parts(const bw_leg *legs, size_t count, bw_result *row) {
+void bw_add_parts(const bw_flow *flows, size_t count, bw_result *row) {
     bw_result like = *row;
-    for (const bw_leg *leg = legs; leg < legs + count; leg++) {
+    for (const bw_flow *flow = flows; flow < flows + count; flow++) {
         bw_result part = like;
-        part.device = leg->rig->device->id;
-        part.peer = leg->peer ? leg->peer->device->id : NULL;
-        part.direction = leg->direction;
-        bw_judge_leg(leg, &part);
-        BW_PUSH(leg->rig->bench->arena, row->parts, part);
+        part.device = flow->spec.opened->device->id;
+        part.peer = flow->spec.peer ? flow->spec.peer->device->id : NULL;
+        part.direction = flow->spec.direction;
+        bw_judge_flow(flow, &part);
+        BW_PUSH(flow->spec.opened->process->arena, row->parts, part);
         row->batch = part.batch;
     }
 }
 
-bw_status bw_measure(bw_leg *legs, size_t count, bw_result *row, bw_error *error) {
+bw_status bw_measure(bw_flow *flows, size_t count, bw_result *row, bw_error *error) {
     bw_evidence whole;
-    BW_TRY(bw_sample(legs, count, &whole, error));
+    BW_TRY(bw_sample(flows, count, &whole, error));
     if (count == 1) {
-        bw_judge_leg(legs, row);
+        bw_judge_flow(flows, row);
         return BW_OK;
     }
-    bw_add_parts(legs, count, row);
-    bw_judge(legs->rig->bench->arena, row, &whole);
+    bw_add_parts(flows, count, row);
+    bw_judge(flows->spec.opened->process->arena, row, &whole);
     return BW_OK;
 }
 
-bw_reals bw_window_seconds(const bw_leg *legs, size_t count, const bool *chosen) {
+bw_reals bw_window_seconds(const bw_flow *flows, size_t count, const bool *chosen) {
     bw_reals windows = {0};
-    for (size_t sample = 0; sample < legs->beginnings.count; sample++) {
+    for (size_t sample = 0; sample < flows->state.beginnings.count; sample++) {
         double began = INFINITY, ended = -INFINITY;
         for (size_t i = 0; i < count; i++) {
             if (!chosen[i])
                 continue;
-            double start = legs[i].beginnings.items[sample];
+            double start = flows[i].state.beginnings.items[sample];
             began = fmin(began, start);
-            ended = fmax(ended, start + legs[i].evidence.host_seconds.items[sample]);
+            ended = fmax(ended, start + flows[i].evidence.host_seconds.items[sample]);
         }
-        BW_PUSH(&legs->rig->bench->scratch, windows, ended - began);
+        BW_PUSH(&flows->spec.opened->process->scratch, windows, ended - began);
     }
     return windows;
 }

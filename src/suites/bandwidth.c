@@ -30,7 +30,7 @@ static const cell cells[] = {
     {BW_DEVICE_MEMORY, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_DEVICE, false},
 };
 
-static bool cell_chosen(const bw_options *options, const cell *c) {
+static bool cell_chosen(const bw_request *options, const cell *c) {
     bool common = c->kind != BW_MEM_REGISTERED && c->kind != BW_MEM_WRITE_COMBINED;
     if (c->kind == BW_MEM_DEVICE)
         return options->method ? c->usual : bw_chosen(options->accesses, c->access, c->usual);
@@ -39,7 +39,7 @@ static bool cell_chosen(const bw_options *options, const cell *c) {
            (!options->method || options->method == c->method->id);
 }
 
-static bool direction_chosen(const bw_options *options, const cell *c, bw_direction direction) {
+static bool direction_chosen(const bw_request *options, const cell *c, bw_direction direction) {
     bool bare = !options->memories && !options->accesses;
     if (c->kind == BW_MEM_DEVICE || direction == BW_D2D)
         return c->kind == BW_MEM_DEVICE && direction == BW_D2D &&
@@ -50,7 +50,7 @@ static bool direction_chosen(const bw_options *options, const cell *c, bw_direct
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
 
-    const bw_options *options = plan->bench->options;
+    const bw_request *options = plan->process->options;
     for (const cell *c = cells; c < cells + BW_COUNT(cells); c++) {
         for (bw_direction direction = BW_H2D; direction <= BW_D2D; direction++) {
             if (!cell_chosen(options, c) || !direction_chosen(options, c, direction))

@@ -2,73 +2,77 @@
 #include "suites/suites.h"
 #include "util/system.h"
 
-static bw_status prepare_access(bw_leg *leg, bw_error *error) {
-    leg->fresh = leg->host_clock = true;
-    leg->src = leg->dst = &leg->rig->on_host[0];
-    return bw_rig_reserve(leg->rig, leg->src, leg->kind, leg->stride, error);
+static bw_status prepare_access(bw_flow *flow, bw_error *error) {
+    flow->state.fresh = flow->spec.host_clock = true;
+    flow->state.src = flow->state.dst = &flow->spec.opened->on_host[0];
+    return bw_reserve_pooled(flow->spec.opened, flow->state.src, flow->spec.kind,
+                             flow->state.stride, error);
 }
 
-static bw_status arm_read(bw_leg *leg, bw_error *error) {
-    return bw_fill_on(BW_ON_HOST, leg->src, leg->stride, leg->seed, 0, error);
+static bw_status arm_read(bw_flow *flow, bw_error *error) {
+    return bw_fill_on(BW_ON_HOST, flow->state.src, flow->state.stride, flow->state.seed, 0, error);
 }
 
-static bw_status cpu_read(bw_leg *leg, const bw_command *command, bw_error *error) {
+static bw_status cpu_read(bw_flow *flow, const bw_command *command, bw_error *error) {
     (void)error;
-    bw_read_all(leg->src->pointer, command->bytes);
+    bw_read_all(flow->state.src->pointer, command->bytes);
     return BW_OK;
 }
 
-static bw_status check_whole(bw_leg *leg, int64_t *bad, bw_error *error) {
-    bw_pattern pattern = bw_leg_pattern(leg);
+static bw_status check_whole(bw_flow *flow, int64_t *bad, bw_error *error) {
+    bw_pattern pattern = bw_flow_pattern(flow);
     pattern.bytes = pattern.stride;
-    return bw_check(leg->src, leg->stride, &pattern, bad, error);
+    return bw_check(flow->state.src, flow->state.stride, &pattern, bad, error);
 }
 
-static bw_status prepare_write(bw_leg *leg, bw_error *error) {
-    leg->bytes = bw_round_up(leg->bytes, 8); /* it writes, and is credited, whole words */
-    return prepare_access(leg, error);
+static bw_status prepare_write(bw_flow *flow, bw_error *error) {
+    flow->spec.bytes =
+        bw_round_up(flow->spec.bytes, 8); /* it writes, and is credited, whole words */
+    return prepare_access(flow, error);
 }
 
-static bw_status arm_write(bw_leg *leg, bw_error *error) {
-    return bw_fill_on(BW_ON_HOST, leg->dst, leg->stride, leg->seed, BW_POISON, error);
+static bw_status arm_write(bw_flow *flow, bw_error *error) {
+    return bw_fill_on(BW_ON_HOST, flow->state.dst, flow->state.stride, flow->state.seed, BW_POISON,
+                      error);
 }
 
-static bw_status cpu_write(bw_leg *leg, const bw_command *command, bw_error *error) {
+static bw_status cpu_write(bw_flow *flow, const bw_command *command, bw_error *error) {
     (void)error;
-    bw_pattern_fill(leg->dst->pointer, 0, command->bytes, leg->seed, 0);
+    bw_pattern_fill(flow->state.dst->pointer, 0, command->bytes, flow->state.seed, 0);
     atomic_thread_fence(memory_order_seq_cst);
     return BW_OK;
 }
 
-static bw_status prepare_allocation(bw_leg *leg, bw_error *error) {
+static bw_status prepare_allocation(bw_flow *flow, bw_error *error) {
     (void)error;
-    leg->fresh = leg->host_clock = true;
-    leg->src = leg->dst = &leg->rig->on_host[0];
+    flow->state.fresh = flow->spec.host_clock = true;
+    flow->state.src = flow->state.dst = &flow->spec.opened->on_host[0];
     return BW_OK;
 }
 
-static void release(bw_leg *leg) {
-    bw_rig_shed(leg->rig, false);
+static void release(bw_flow *flow) {
+    bw_release_pooled(flow->spec.opened, false);
 }
 
-static bw_status arm_allocation(bw_leg *leg, bw_error *error) {
-    release(leg);
-    *leg->src = (bw_block){.kind = leg->kind, .bytes = leg->stride, .bare = true};
-    return bw_block_admit(leg->rig, leg->src, error);
+static bw_status arm_allocation(bw_flow *flow, bw_error *error) {
+    release(flow);
+    *flow->state.src =
+        (bw_allocation){.kind = flow->spec.kind, .bytes = flow->state.stride, .bare = true};
+    return bw_allocation_admit(flow->spec.opened, flow->state.src, error);
 }
 
 /* Memory counts as allocated when every page has been touched. */
-static bw_status allocate(bw_leg *leg, const bw_command *command, bw_error *error) {
+static bw_status allocate(bw_flow *flow, const bw_command *command, bw_error *error) {
     (void)command;
-    BW_TRY(bw_block_obtain(leg->src, error));
-    BW_TRY(bw_block_map(leg->src, leg->stride, BW_MAP_OVERWRITE, error));
-    bw_touch(leg->src->pointer, leg->stride);
+    BW_TRY(bw_allocation_obtain(flow->state.src, error));
+    BW_TRY(bw_allocation_map(flow->state.src, flow->state.stride, BW_MAP_OVERWRITE, error));
+    bw_touch(flow->state.src->pointer, flow->state.stride);
     return BW_OK;
 }
 
-static bw_status check_allocation(bw_leg *leg, int64_t *bad, bw_error *error) {
-    BW_TRY(arm_read(leg, error));
-    return check_whole(leg, bad, error);
+static bw_status check_allocation(bw_flow *flow, int64_t *bad, bw_error *error) {
+    BW_TRY(arm_read(flow, error));
+    return check_whole(flow, bad, error);
 }
 
 #define HOST_METHOD(label, ...)                                                                    \
@@ -81,7 +85,7 @@ static const bw_method methods[] = {
                 .check = check_allocation, .end = release),
 };
 
-static void note_managed_access(bw_bench *bench, const bw_device *device) {
+static void note_managed_access(bw_process *process, const bw_device *device) {
     bw_error unused;
     const char *answer = NULL;
     if (bw_device_supports(device, BW_MEM_SVM, &unused) == BW_OK)
@@ -91,16 +95,16 @@ static void note_managed_access(bw_bench *bench, const bw_device *device) {
     else if (bw_device_supports(device, BW_MEM_MANAGED, &unused) == BW_OK)
         answer = "may not touch managed memory while any kernel runs: that is a bus error";
     if (answer)
-        BW_PUSH(bench->arena, bench->notes,
-                bw_format(bench->arena, "With %s, the CPU %s.", device->id, answer));
+        BW_PUSH(process->arena, process->notes,
+                bw_format(process->arena, "With %s, the CPU %s.", device->id, answer));
 }
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
-    note_managed_access(plan->bench, devices->items[0]);
+    note_managed_access(plan->process, devices->items[0]);
     BW_EACH (kind, bw_host_kinds) {
         bw_memory memory = bw_memory_of(*kind);
         /* The others are held against pageable memory. */
-        if (*kind != BW_MEM_PAGEABLE && !bw_chosen(plan->bench->options->memories, memory, true))
+        if (*kind != BW_MEM_PAGEABLE && !bw_chosen(plan->process->options->memories, memory, true))
             continue;
         bw_job job = bw_new_job(BW_TEST_HOST, devices, 0);
         job.row.memory = memory;

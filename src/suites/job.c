@@ -19,17 +19,17 @@ bw_job bw_new_job(bw_test test, const bw_devices *devices, size_t first) {
 }
 
 void bw_plan_add(bw_plan *plan, bw_job job) {
-    const bw_options *options = plan->bench->options;
+    const bw_request *options = plan->process->options;
     uint64_t offered = job.devices.items[0]->module->api.features;
     job.needs |= BW_BIT(job.kind) | job.method->needs;
     job.row.method = job.method->id;
     if (!(job.needs & ~offered) && !BW_EXCLUDED(options, memory, job.row.memory) &&
         !BW_EXCLUDED(options, method, job.row.method))
-        BW_PUSH(plan->bench->arena, plan->jobs, job);
+        BW_PUSH(plan->process->arena, plan->jobs, job);
 }
 
 void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes) {
-    const bw_options *options = plan->bench->options;
+    const bw_request *options = plan->process->options;
     BW_EACH (size, options->sizes) {
         job.row.bytes = (int64_t)*size;
         bw_plan_add(plan, job);
@@ -37,25 +37,33 @@ void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes) {
     if (options->sizes.count)
         return;
     BW_EACH (device, job.devices) {
-        uint64_t bytes = bw_default_bytes(plan->bench, *device);
+        uint64_t bytes = bw_default_bytes(plan->process, *device);
         usual_bytes = BW_MIN(usual_bytes, bytes);
     }
     job.row.bytes = (int64_t)usual_bytes;
     bw_plan_add(plan, job);
 }
 
-bw_leg bw_job_leg(bw_bench *bench, const bw_job *job, bw_direction way) {
-    return (bw_leg){.rig = &bench->rigs[job->first],
-                    .method = job->method,
-                    .kind = job->kind,
-                    .direction = way,
-                    .bytes = (uint64_t)job->row.bytes};
+bw_flow bw_job_flow(bw_process *process, const bw_job *job, bw_direction direction) {
+    const bw_request *options = process->options;
+    bw_flow_spec spec = {.opened = &process->open[job->first],
+                         .method = job->method,
+                         .kind = job->kind,
+                         .direction = direction,
+                         .bytes = (uint64_t)job->row.bytes,
+                         .samples = (uint64_t)options->samples,
+                         .threads = (size_t)options->threads,
+                         .host_clock = options->host_clock,
+                         .sweep_sizes = options->sizes.count};
+    BW_EACH (size, options->sizes)
+        spec.sweep_largest_bytes = BW_MAX(spec.sweep_largest_bytes, *size);
+    return (bw_flow){.spec = spec};
 }
 
-bw_status bw_run_transfer(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
+bw_status bw_run_transfer(bw_process *process, const bw_job *job, bw_result *row, bw_error *error) {
     bool both = row->direction == BW_BIDIR;
-    bw_leg legs[] = {bw_job_leg(bench, job, both ? BW_H2D : row->direction),
-                     bw_job_leg(bench, job, BW_D2H)};
-    legs[1].lane = 1;
-    return bw_measure(legs, both ? 2 : 1, row, error);
+    bw_flow flows[] = {bw_job_flow(process, job, both ? BW_H2D : row->direction),
+                       bw_job_flow(process, job, BW_D2H)};
+    flows[1].spec.queue_index = 1;
+    return bw_measure(flows, both ? 2 : 1, row, error);
 }

@@ -6,18 +6,19 @@
 
 typedef struct bw_job {
     bw_result row;        /* what is known before it runs */
-    bw_devices devices;   /* these become the bench's rigs */
-    size_t first, second; /* the rigs that it is about */
+    bw_devices devices;   /* these become the process's open devices */
+    size_t first, second; /* the open devices that it is about */
     uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
     bw_feature kind;
     const bw_method *method;
     const char *skip; /* why it cannot run */
     /* Fills in and judges the row. BW_UNSUPPORTED skips it. */
-    bw_status (*run)(bw_bench *bench, const struct bw_job *job, bw_result *row, bw_error *error);
+    bw_status (*run)(bw_process *process, const struct bw_job *job, bw_result *row,
+                     bw_error *error);
 } bw_job;
 
 typedef struct {
-    bw_bench *bench;
+    bw_process *process;
     BW_LIST(bw_job) jobs;
 } bw_plan;
 
@@ -27,10 +28,10 @@ bw_job bw_new_job(bw_test test, const bw_devices *devices, size_t first);
 void bw_plan_add(bw_plan *plan, bw_job job);
 /* Adds it for each size that the user gave, or else for the default, up to `usual_bytes`. */
 void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes);
-/* The leg of a job that moves its row's bytes one way. */
-bw_leg bw_job_leg(bw_bench *bench, const bw_job *job, bw_direction way);
+/* The flow of a job that moves its row's bytes one way. */
+bw_flow bw_job_flow(bw_process *process, const bw_job *job, bw_direction way);
 /* Runs a job that needs no more than that, in its row's direction or in both. */
-bw_status bw_run_transfer(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error);
+bw_status bw_run_transfer(bw_process *process, const bw_job *job, bw_result *row, bw_error *error);
 
 typedef struct {
     const bw_feature *items;

@@ -6,15 +6,16 @@
 
 enum { COPY_BYTES = 8, NODE_BYTES = 128, NODES = 16384, HOPS = 1024, NODES_IN_PAGE = 32 };
 
-static bw_status run_copy(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
-    bw_leg leg = bw_job_leg(bench, job, row->direction);
-    leg.samples = 200;
-    if (bw_is(row->variant, "round-trip")) {
-        leg.batch = 1;
-        leg.samples = 1000;
-        leg.host_clock = true;
+static bw_status run_copy(bw_process *process, const bw_job *job, bw_result *row, bw_error *error) {
+    bw_flow flow = bw_job_flow(process, job, row->direction);
+    bool round_trip = bw_is(row->variant, "round-trip");
+    if (!flow.spec.samples)
+        flow.spec.samples = round_trip ? 1000 : 200;
+    if (round_trip) {
+        flow.spec.batch = 1;
+        flow.spec.host_clock = true;
     }
-    return bw_measure(&leg, 1, row, error);
+    return bw_measure(&flow, 1, row, error);
 }
 
 /* Page by page, so that address translation is not what is measured, and in a scattered order
@@ -24,49 +25,53 @@ static uint32_t next_node(uint32_t node) {
     return (node - node % NODES_IN_PAGE + (within ? within : NODES_IN_PAGE)) % NODES;
 }
 
-/* The leg's state counts its passes; each goes on where the last one stopped. */
-static uint32_t first_node(const bw_leg *leg) {
-    return (uint32_t)(*(const uint64_t *)leg->state * HOPS % NODES);
+/* The method's data counts its samples; each goes on where the last one stopped. */
+static uint32_t first_node(const bw_flow *flow) {
+    return (uint32_t)(*(const uint64_t *)flow->method_data * HOPS % NODES);
 }
 
 /* Each sample runs on another compute unit, since they differ in their distance to the link. */
-static bw_status prepare_chase(bw_leg *leg, bw_error *error) {
-    bw_rig *rig = leg->rig;
-    leg->state = bw_alloc(&rig->bench->scratch, 1, sizeof(uint64_t));
-    leg->fresh = true;
-    leg->repeats = HOPS;
-    if (!leg->samples)
-        leg->samples = (uint64_t)BW_MAX(rig->device->info.compute_units, 32);
-    leg->src = &rig->on_host[0];
-    leg->dst = &rig->answer;
-    BW_TRY(bw_rig_reserve(rig, leg->src, leg->kind, (uint64_t)NODES * NODE_BYTES, error));
-    BW_TRY(bw_block_map(leg->src, (uint64_t)NODES * NODE_BYTES, BW_MAP_OVERWRITE, error));
+static bw_status prepare_chase(bw_flow *flow, bw_error *error) {
+    bw_open_device *opened = flow->spec.opened;
+    flow->method_data = bw_alloc(&opened->process->scratch, 1, sizeof(uint64_t));
+    flow->state.fresh = true;
+    flow->state.repeats = HOPS;
+    if (!flow->spec.samples)
+        flow->spec.samples = (uint64_t)BW_MAX(opened->device->info.compute_units, 32);
+    flow->state.src = &opened->on_host[0];
+    flow->state.dst = &opened->answer;
+    BW_TRY(bw_reserve_pooled(opened, flow->state.src, flow->spec.kind, (uint64_t)NODES * NODE_BYTES,
+                             error));
+    BW_TRY(
+        bw_allocation_map(flow->state.src, (uint64_t)NODES * NODE_BYTES, BW_MAP_OVERWRITE, error));
     for (uint32_t node = 0; node < NODES; node++)
-        memcpy(leg->src->pointer + (size_t)node * NODE_BYTES, &(uint32_t){next_node(node)}, 4);
-    return bw_block_unmap(leg->src, error);
+        memcpy(flow->state.src->pointer + (size_t)node * NODE_BYTES, &(uint32_t){next_node(node)},
+               4);
+    return bw_allocation_unmap(flow->state.src, error);
 }
 
-static bw_status arm_chase(bw_leg *leg, bw_error *error) {
-    ++*(uint64_t *)leg->state;
-    return bw_exchange_answer(leg->rig, true, (uint32_t[2]){UINT32_MAX, UINT32_MAX}, error);
+static bw_status arm_chase(bw_flow *flow, bw_error *error) {
+    ++*(uint64_t *)flow->method_data;
+    return bw_exchange_answer(flow->spec.opened, true, (uint32_t[2]){UINT32_MAX, UINT32_MAX},
+                              error);
 }
 
-static bw_status chase(bw_leg *leg, const bw_command *command, bw_error *error) {
+static bw_status chase(bw_flow *flow, const bw_command *command, bw_error *error) {
     bw_command all = *command;
     all.bytes = (uint64_t)NODES * NODE_BYTES;
-    return leg->rig->api->launch(leg->queue, BW_KERNEL_CHASE, &all,
-                                 (uint64_t[3]){first_node(leg), HOPS, *(uint64_t *)leg->state},
-                                 error);
+    return flow->spec.opened->api->launch(
+        flow->state.queue, BW_KERNEL_CHASE, &all,
+        (uint64_t[3]){first_node(flow), HOPS, *(uint64_t *)flow->method_data}, error);
 }
 
-static bw_status check_chase(bw_leg *leg, int64_t *bad, bw_error *error) {
-    uint32_t answer[2] = {0}, node = first_node(leg), sum = 0;
+static bw_status check_chase(bw_flow *flow, int64_t *bad, bw_error *error) {
+    uint32_t answer[2] = {0}, node = first_node(flow), sum = 0;
     for (int hop = 0; hop < HOPS; hop++) {
         node = next_node(node);
         sum += node;
     }
-    BW_TRY(bw_exchange_answer(leg->rig, false, answer, error));
-    *bad = answer[0] == node && answer[1] == sum ? -1 : (int64_t)first_node(leg) * NODE_BYTES;
+    BW_TRY(bw_exchange_answer(flow->spec.opened, false, answer, error));
+    *bad = answer[0] == node && answer[1] == sum ? -1 : (int64_t)first_node(flow) * NODE_BYTES;
     return BW_OK;
 }
 
@@ -80,7 +85,7 @@ static const bw_method chase_method = {.id = BW_BY_KERNEL,
 
 static void plan_copies(bw_plan *plan, bw_job job) {
     static const char *const variants[] = {"queued", "round-trip"};
-    const bw_options *options = plan->bench->options;
+    const bw_request *options = plan->process->options;
     for (bw_direction way = BW_H2D; way <= BW_D2H; way++) {
         job.row.direction = way;
         for (size_t i = 0; i < BW_COUNT(variants); i++) {
@@ -98,7 +103,7 @@ static void plan_copies(bw_plan *plan, bw_job job) {
 }
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
-    const bw_options *options = plan->bench->options;
+    const bw_request *options = plan->process->options;
     BW_EACH (kind, bw_host_kinds) {
         bw_memory memory = bw_memory_of(*kind);
         bw_job job = bw_new_job(BW_TEST_LATENCY, devices, 0);

@@ -7,26 +7,27 @@
 
 #define CHUNK_BYTES (4 * BW_MIB)
 
-static bw_status prepare_relay(bw_leg *leg, bw_error *error) {
-    leg->host_clock = true; /* no one clock covers both cards */
-    BW_TRY(bw_leg_reserve(leg, error));
-    return bw_rig_reserve(leg->rig, &leg->rig->on_host[0], BW_MEM_PINNED, bw_leg_span(leg), error);
+static bw_status prepare_relay(bw_flow *flow, bw_error *error) {
+    flow->spec.host_clock = true; /* no one clock covers both cards */
+    BW_TRY(bw_flow_reserve(flow, error));
+    return bw_reserve_pooled(flow->spec.opened, &flow->spec.opened->on_host[0], BW_MEM_PINNED,
+                             bw_flow_span(flow), error);
 }
 
 /* The receiver uploads each chunk as soon as the sender has downloaded it. */
-static bw_status relay(bw_leg *leg, const bw_command *command, bw_error *error) {
-    const bw_backend *api = leg->rig->api;
-    bw_queue *receiving = leg->peer->queues[1];
-    bw_mark *landed = leg->rig->stamps[0].end;
+static bw_status relay(bw_flow *flow, const bw_command *command, bw_error *error) {
+    const bw_backend *api = flow->spec.opened->api;
+    bw_queue *receiving = flow->spec.peer->queues[1];
+    bw_mark *landed = flow->spec.opened->stamps[0].end;
     for (uint64_t done = 0; done < command->bytes; done += CHUNK_BYTES) {
         bw_command down = *command;
         down.src_offset = down.dst_offset = command->src_offset + done;
         down.bytes = BW_MIN(CHUNK_BYTES, command->bytes - done);
         bw_command up = down;
-        down.dst = up.src = leg->rig->on_host[0].buffer;
+        down.dst = up.src = flow->spec.opened->on_host[0].buffer;
         down.stamps.end = landed;
-        BW_TRY(api->copy(leg->queue, &down, error));
-        BW_TRY(api->flush(leg->queue, error));
+        BW_TRY(api->copy(flow->state.queue, &down, error));
+        BW_TRY(api->flush(flow->state.queue, error));
         BW_TRY(api->await(receiving, landed, error));
         BW_TRY(api->copy(receiving, &up, error));
         BW_TRY(api->flush(receiving, error));
@@ -34,12 +35,12 @@ static bw_status relay(bw_leg *leg, const bw_command *command, bw_error *error) 
     return BW_OK;
 }
 
-static bw_status finish_relay(bw_leg *leg, bw_error *error) {
-    return leg->rig->api->wait(leg->peer->queues[1], error);
+static bw_status finish_relay(bw_flow *flow, bw_error *error) {
+    return flow->spec.opened->api->wait(flow->spec.peer->queues[1], error);
 }
 
-static void end_relay(bw_leg *leg) {
-    bw_queue_drain(leg->peer, leg->peer->queues[1]);
+static void end_relay(bw_flow *flow) {
+    bw_queue_drain(flow->spec.peer, flow->spec.peer->queues[1]);
 }
 
 static const bw_method relay_method = {.id = BW_BY_COPY,
@@ -48,46 +49,45 @@ static const bw_method relay_method = {.id = BW_BY_COPY,
                                        .finish = finish_relay,
                                        .end = end_relay};
 
-static bw_status enable_direct(const bw_rig *a, const bw_rig *b, bw_error *error) {
+static bw_status enable_direct(const bw_open_device *a, const bw_open_device *b, bw_error *error) {
     BW_TRY(bw_device_supports(a->device, BW_OP_PEER, error));
     BW_TRY(a->api->enable_peer(a->context, b->context, error));
     return a->api->enable_peer(b->context, a->context, error);
 }
 
-static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
-    bw_rig *a = &bench->rigs[job->first], *b = &bench->rigs[job->second];
+static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_error *error) {
+    bw_open_device *a = &process->open[job->first], *b = &process->open[job->second];
     bw_status status = enable_direct(a, b, error);
     if (status != BW_OK && status != BW_UNSUPPORTED)
         return status;
     bool direct = status == BW_OK, nvlink = false;
-    bool known =
-        !direct || bw_nvml_nvlink(bw_rig_monitor(a)->nvml, bw_rig_monitor(b)->nvml, &nvlink);
+    bool known = !direct || bw_nvml_nvlink(bw_monitor_of(a)->nvml, bw_monitor_of(b)->nvml, &nvlink);
     row->path = !direct ? "host" : nvlink ? "nvlink" : "direct";
 
-    bw_leg legs[2] = {bw_job_leg(bench, job, BW_D2D)};
+    bw_flow flows[2] = {bw_job_flow(process, job, BW_D2D)};
     size_t count = row->direction == BW_BIDIR ? 2 : 1;
-    legs[0].method = direct ? &bw_copy_method : &relay_method;
-    legs[0].off_link = nvlink;
-    legs[1] = legs[0];
-    legs[0].peer = legs[1].rig = b;
-    legs[1].peer = a;
+    flows[0].spec.method = direct ? &bw_copy_method : &relay_method;
+    flows[0].spec.off_link = nvlink;
+    flows[1] = flows[0];
+    flows[0].spec.peer = flows[1].spec.opened = b;
+    flows[1].spec.peer = a;
     bw_evidence whole;
-    BW_TRY(bw_sample(legs, count, &whole, error));
+    BW_TRY(bw_sample(flows, count, &whole, error));
 
     /* A direct path of an unknown kind may be NVLink, and is not held against PCIe either. */
     const bw_link *from = bw_row_link(a), *to = bw_row_link(b);
     double limit =
         direct ? bw_peer_limit(from, to) : fmin(from->limit_gb_per_s, to->limit_gb_per_s);
-    if (nvlink || (!known && !bench->options->link.source))
+    if (nvlink || (!known && !process->options->link.source))
         limit = NAN;
-    legs[0].evidence.limit_gb_per_s = legs[1].evidence.limit_gb_per_s = limit;
+    flows[0].evidence.limit_gb_per_s = flows[1].evidence.limit_gb_per_s = limit;
     if (count == 1) {
-        bw_judge_leg(legs, row);
+        bw_judge_flow(flows, row);
         return BW_OK;
     }
     whole.limit_gb_per_s = 2 * limit;
-    bw_add_parts(legs, count, row);
-    bw_judge(bench->arena, row, &whole);
+    bw_add_parts(flows, count, row);
+    bw_judge(process->arena, row, &whole);
     return BW_OK;
 }
 

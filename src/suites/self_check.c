@@ -7,64 +7,68 @@
 #include <string.h>
 
 /* Where device memory cannot be mapped, a pinned buffer stands in for the driver's host copy. */
-static bw_block *host_copy(bw_leg *leg) {
-    return leg->state ? leg->state : leg->dst;
+static bw_allocation *host_copy(bw_flow *flow) {
+    return flow->method_data ? flow->method_data : flow->state.dst;
 }
 
-static bw_status prepare_mapping(bw_leg *leg, bw_error *error) {
-    BW_TRY(bw_leg_reserve(leg, error));
-    if (bw_device_supports(leg->rig->device, BW_OP_MAP_DEVICE, error) == BW_OK)
+static bw_status prepare_mapping(bw_flow *flow, bw_error *error) {
+    BW_TRY(bw_flow_reserve(flow, error));
+    if (bw_device_supports(flow->spec.opened->device, BW_OP_MAP_DEVICE, error) == BW_OK)
         return BW_OK;
-    bw_block *pinned = leg->state = bw_alloc(&leg->rig->bench->scratch, 1, sizeof *pinned);
-    *pinned = (bw_block){.kind = BW_MEM_PINNED, .bytes = leg->stride};
-    return bw_block_allocate(leg->rig, pinned, error);
+    bw_allocation *pinned = flow->method_data =
+        bw_alloc(&flow->spec.opened->process->scratch, 1, sizeof *pinned);
+    *pinned = (bw_allocation){.kind = BW_MEM_PINNED, .bytes = flow->state.stride};
+    return bw_allocation_allocate(flow->spec.opened, pinned, error);
 }
 
-static void end_with_block(bw_leg *leg) {
+static void end_with_allocation(bw_flow *flow) {
     bw_error error;
-    if (leg->dst)
-        bw_rig_tidy(leg->rig, bw_block_unmap(leg->dst, &error), &error);
-    if (leg->state)
-        bw_block_release(leg->state);
+    if (flow->state.dst)
+        bw_note_cleanup(flow->spec.opened, bw_allocation_unmap(flow->state.dst, &error), &error);
+    if (flow->method_data)
+        bw_allocation_release(flow->method_data);
 }
 
-static bw_status write_host_copy(bw_leg *leg, const bw_command *command, bw_error *error) {
-    BW_TRY(bw_block_map(host_copy(leg), leg->bytes, BW_MAP_OVERWRITE, error));
-    memcpy(host_copy(leg)->pointer, leg->src->pointer, command->bytes);
+static bw_status write_host_copy(bw_flow *flow, const bw_command *command, bw_error *error) {
+    BW_TRY(bw_allocation_map(host_copy(flow), flow->spec.bytes, BW_MAP_OVERWRITE, error));
+    memcpy(host_copy(flow)->pointer, flow->state.src->pointer, command->bytes);
     return BW_OK;
 }
 
-static bw_status deliver_host_copy(bw_leg *leg, bw_error *error) {
-    if (!leg->state)
-        return bw_block_unmap(leg->dst, error);
-    bw_command all = {.dst = leg->dst->buffer, .src = host_copy(leg)->buffer, .bytes = leg->bytes};
-    BW_TRY(bw_move_by_copy(leg, &all, error));
-    return leg->rig->api->wait(leg->queue, error);
+static bw_status deliver_host_copy(bw_flow *flow, bw_error *error) {
+    if (!flow->method_data)
+        return bw_allocation_unmap(flow->state.dst, error);
+    bw_command all = {
+        .dst = flow->state.dst->buffer, .src = host_copy(flow)->buffer, .bytes = flow->spec.bytes};
+    BW_TRY(bw_move_by_copy(flow, &all, error));
+    return flow->spec.opened->api->wait(flow->state.queue, error);
 }
 
-static bw_status deliver_and_check(bw_leg *leg, int64_t *bad, bw_error *error) {
-    BW_TRY(deliver_host_copy(leg, error));
-    return bw_leg_check(leg, bad, error);
+static bw_status deliver_and_check(bw_flow *flow, int64_t *bad, bw_error *error) {
+    BW_TRY(deliver_host_copy(flow, error));
+    return bw_flow_check(flow, bad, error);
 }
 
-static bw_status wait_and_arm(bw_leg *leg, bw_error *error) {
-    BW_TRY(leg->rig->api->wait(leg->queue, error));
-    return bw_leg_arm(leg, error);
+static bw_status wait_and_arm(bw_flow *flow, bw_error *error) {
+    BW_TRY(flow->spec.opened->api->wait(flow->state.queue, error));
+    return bw_flow_arm(flow, error);
 }
 
 /* Where no runtime moves a host buffer behind the program's back, it is moved here. */
-static bw_status prepare_moved(bw_leg *leg, bw_error *error) {
-    bool hint = bw_module_has(leg->rig->device->module, BW_MEM_HOST_HINT);
-    leg->src = leg->state = bw_alloc(&leg->rig->bench->scratch, 1, sizeof *leg->src);
-    *leg->src = (bw_block){.kind = hint ? BW_MEM_HOST_HINT : BW_MEM_DEVICE, .bytes = leg->stride};
-    BW_TRY(bw_block_allocate(leg->rig, leg->src, error));
-    return bw_leg_reserve(leg, error);
+static bw_status prepare_moved(bw_flow *flow, bw_error *error) {
+    bool hint = bw_module_has(flow->spec.opened->device->module, BW_MEM_HOST_HINT);
+    flow->state.src = flow->method_data =
+        bw_alloc(&flow->spec.opened->process->scratch, 1, sizeof *flow->state.src);
+    *flow->state.src = (bw_allocation){.kind = hint ? BW_MEM_HOST_HINT : BW_MEM_DEVICE,
+                                       .bytes = flow->state.stride};
+    BW_TRY(bw_allocation_allocate(flow->spec.opened, flow->state.src, error));
+    return bw_flow_reserve(flow, error);
 }
 
-static bw_status copy_half(bw_leg *leg, const bw_command *command, bw_error *error) {
+static bw_status copy_half(bw_flow *flow, const bw_command *command, bw_error *error) {
     bw_command half = *command;
     half.bytes -= half.bytes / 2;
-    return bw_move_by_copy(leg, &half, error);
+    return bw_move_by_copy(flow, &half, error);
 }
 
 static const bw_method map_once = {.id = BW_BY_MAP,
@@ -72,13 +76,13 @@ static const bw_method map_once = {.id = BW_BY_MAP,
                                    .prepare = prepare_mapping,
                                    .move = write_host_copy,
                                    .check = deliver_and_check,
-                                   .end = end_with_block};
+                                   .end = end_with_allocation};
 static const bw_method map_each_time = {.id = BW_BY_MAP,
                                         .unbatched = true,
                                         .prepare = prepare_mapping,
                                         .move = write_host_copy,
                                         .finish = deliver_host_copy,
-                                        .end = end_with_block};
+                                        .end = end_with_allocation};
 static const bw_method no_wait = {
     .id = BW_BY_COPY, .arm = wait_and_arm, .move = bw_move_by_copy, .finish = bw_no_wait};
 static const bw_method moved_buffer = {.id = BW_BY_KERNEL,
@@ -86,7 +90,7 @@ static const bw_method moved_buffer = {.id = BW_BY_KERNEL,
                                        .unbatched = true,
                                        .prepare = prepare_moved,
                                        .move = bw_move_by_kernel,
-                                       .end = end_with_block};
+                                       .end = end_with_allocation};
 static const bw_method drop_half = {.id = BW_BY_COPY, .move = copy_half};
 
 static const struct {
@@ -111,12 +115,12 @@ static const char *what_caught(bw_arena *arena, const bw_result *row) {
                         : "this device offers no evidence";
 }
 
-static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_error *error) {
-    bw_leg wrong = bw_job_leg(bench, job, BW_H2D), right = wrong;
+static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_error *error) {
+    bw_flow wrong = bw_job_flow(process, job, BW_H2D), right = wrong;
     bw_result honest = *row;
     for (size_t i = 0; i < BW_COUNT(mistakes); i++)
         if (mistakes[i].wrong == job->method)
-            right.method = mistakes[i].right;
+            right.spec.method = mistakes[i].right;
     BW_TRY(bw_measure(&right, 1, &honest, error));
     if (!bw_known(honest.gb_per_s) || honest.verdict == BW_INVALID)
         return BW_FAIL(error, BW_FAILED,
@@ -126,7 +130,7 @@ static bw_status run(bw_bench *bench, const bw_job *job, bw_result *row, bw_erro
     if (!bw_known(row->gb_per_s))
         return BW_OK;
     row->true_gb_per_s = honest.gb_per_s;
-    row->reason = what_caught(bench->arena, row);
+    row->reason = what_caught(process->arena, row);
     if (row->verdict == BW_VALID)
         row->verdict = BW_UNCHECKED; /* a known mistake is never called valid */
     return BW_OK;
@@ -142,7 +146,7 @@ static void plan_rows(bw_plan *plan, const bw_devices *devices) {
         job.kind = mistakes[i].kind;
         job.method = mistakes[i].wrong;
         job.run = run;
-        bw_plan_sizes(plan, job, BW_WITNESS_BYTES);
+        bw_plan_sizes(plan, job, BW_COUNTER_WINDOW_BYTES);
     }
 }
 

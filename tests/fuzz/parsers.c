@@ -45,7 +45,7 @@ static void try_values(bw_arena *arena, const char *text) {
 }
 
 static void try_options(bw_arena *arena, const bw_texts *words) {
-    bw_options options;
+    bw_request options;
     const char *problem = bw_parse_options(arena, words, NULL, &options);
     REQUIRE(problem ? *problem != '\0' : options.sizes.count <= BW_MAX_SIZES);
     BW_EACH (size, options.sizes)

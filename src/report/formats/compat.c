@@ -15,7 +15,7 @@ static const block blocks[] = {{BW_H2D, "H2D", "Host to Device"},
                                {BW_D2H, "D2H", "Device to Host"},
                                {BW_D2D, "D2D", "Device to Device"}};
 
-static const char *tag_suffix(bw_arena *arena, const bw_options *options, const block *b) {
+static const char *tag_suffix(bw_arena *arena, const bw_request *options, const block *b) {
 
     if (b->direction == BW_D2D)
         return "";
@@ -27,7 +27,7 @@ static const char *tag_suffix(bw_arena *arena, const bw_options *options, const 
                                                                             : "-Direct");
 }
 
-static void put_heading(FILE *out, const bw_options *options, const block *b, size_t devices) {
+static void put_heading(FILE *out, const bw_request *options, const block *b, size_t devices) {
     bool paged = bw_chosen(options->memories, BW_PAGEABLE, false);
     if (!options->compat->has_access)
         fprintf(out, " %s Bandwidth, %zu Device(s)\n %s Memory Transfers\n", b->heading, devices,
@@ -40,7 +40,7 @@ static void put_heading(FILE *out, const bw_options *options, const block *b, si
     fprintf(out, "   Transfer Size (Bytes)\tBandwidth(%s)\n", options->compat->unit);
 }
 
-static void put_block(FILE *out, bw_arena *arena, const bw_options *options, const bw_run *run,
+static void put_block(FILE *out, bw_arena *arena, const bw_request *options, const bw_run *run,
                       const block *b) {
     const bw_legacy_tool *tool = options->compat;
     bool csv = bw_is(options->format, "csv");
@@ -72,7 +72,7 @@ static void put_block(FILE *out, bw_arena *arena, const bw_options *options, con
     fputs(rows.count && !csv ? "\n" : "", out);
 }
 
-void bw_write_compat(FILE *out, const bw_options *options, const bw_run *run, bool passed) {
+void bw_write_compat(FILE *out, const bw_request *options, const bw_run *run, bool passed) {
     bw_arena arena = {0};
     bw_page page = {.arena = &arena};
     BW_EACH (device, run->devices) {

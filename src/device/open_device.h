@@ -1,0 +1,85 @@
+/* An open device, with the queues and buffers that its rows reuse, and what all open devices of
+ * one process share. */
+#ifndef BW_OPEN_DEVICE_H
+#define BW_OPEN_DEVICE_H
+
+#include "device/allocation.h"
+#include "device/cards.h"
+#include "util/resources.h"
+#include "util/thread_pool.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+#define BW_QUEUES 2 /* one for each direction of a transfer both ways */
+
+typedef struct bw_open_device {
+    struct bw_process *process;
+    bw_device *device;
+    const bw_backend *api;
+    bw_context *context;
+    bw_queue *queues[BW_QUEUES];
+    bw_stamps stamps[BW_QUEUES];
+    bw_allocation on_host[BW_QUEUES], on_device[BW_QUEUES];
+
+    int node;                      /* to bind to, or -1 */
+    size_t cpus;                   /* that its threads may use */
+    bw_thread_pool *pool;          /* fills and checks host memory */
+    bw_allocation scratch, answer; /* small, on the host and on the device */
+    double launch_seconds;
+    uint64_t migrating_bytes;
+
+    bool kernels_tried;
+    bw_status kernels;
+    bw_error kernels_error;
+    uint64_t compute_bytes, compute_rounds; /* the overlap kernel's calibration */
+} bw_open_device;
+
+typedef struct bw_process {
+    const bw_request *options;
+    bw_arena *arena;  /* lasts as long as the results */
+    bw_arena scratch; /* lasts for one row */
+    const atomic_bool *stop;
+    bw_texts notes;
+
+    cpu_set_t allowed;
+    int node; /* that the measuring thread is bound to, or -1 */
+    bw_room room;
+    uint64_t held_bytes; /* of that room */
+    uint64_t seed;
+
+    bw_open_device *open;
+    size_t open_count;
+} bw_process;
+
+bw_process bw_this_process(bw_arena *arena, const bw_request *options, const atomic_bool *stop);
+/* Makes the process's open devices those of these devices, which share a backend. Open ones are
+ * kept. After a failure the caller closes them. */
+bw_status bw_open_devices(bw_process *process, const bw_devices *devices, bw_error *error);
+void bw_close_devices(bw_process *process);
+uint64_t bw_new_seed(bw_process *process);
+
+/* Binds the measuring thread to the device's node; a refusal becomes a note. */
+void bw_bind_near(bw_open_device *opened);
+/* Loads the kernels on first use. */
+bw_status bw_need_kernels(bw_open_device *opened, bw_error *error);
+bw_status bw_device_free_bytes(bw_open_device *opened, uint64_t *bytes, bw_error *error);
+/* Makes a pooled allocation hold at least `bytes` of a kind. Host allocations of other kinds are
+ * released. */
+bw_status bw_reserve_pooled(bw_open_device *opened, bw_allocation *pooled, bw_feature kind,
+                            uint64_t bytes, bw_error *error);
+/* Releases the pooled host allocations, or all pooled allocations. */
+void bw_release_pooled(bw_open_device *opened, bool device_too);
+
+bw_status bw_stamps_create(bw_open_device *opened, bw_stamps *stamps, bw_error *error);
+/* These accept what was never made. Like all clean-up they cannot fail: a fault becomes a note. */
+void bw_stamps_destroy(bw_open_device *opened, bw_stamps *stamps);
+void bw_queue_retire(bw_open_device *opened, bw_queue *queue);
+void bw_queue_drain(bw_open_device *opened, bw_queue *queue);
+void bw_note_cleanup(bw_open_device *opened, bw_status status, const bw_error *error);
+
+static inline bw_monitor *bw_monitor_of(const bw_open_device *opened) {
+    return &opened->device->card->monitor;
+}
+
+#endif

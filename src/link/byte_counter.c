@@ -1,0 +1,45 @@
+#include "link/byte_counter.h"
+
+#include "util/system.h"
+
+void bw_counter_before(bw_byte_counter *counter) {
+    if (counter->open || !counter->monitor || !bw_monitor_on_pcie(counter->monitor))
+        return;
+    counter->opened_seconds = bw_now();
+    counter->window_bytes = 0;
+    counter->open = bw_nvml_bytes(counter->monitor->nvml, counter->to_device, &counter->opened_at);
+}
+
+/* Whoever else uses the card, its counter rises no faster than its own link can carry. */
+static bool could_wrap(const bw_byte_counter *counter) {
+    const bw_path *path = &counter->monitor->run;
+    double gb_per_s = path->count ? bw_pcie_limit(path->hops[path->count - 1].max) : NAN;
+    if (!bw_known(gb_per_s))
+        gb_per_s = bw_pcie_gb_per_s(6, 16);
+    return !((bw_now() - counter->opened_seconds) * gb_per_s * 1e9 < UINT32_MAX);
+}
+
+void bw_counter_after(bw_byte_counter *counter, uint64_t payload_bytes) {
+    counter->window_bytes += payload_bytes;
+    if (!counter->open || counter->window_bytes < BW_COUNTER_WINDOW_BYTES)
+        return;
+    counter->open = false;
+    uint32_t reading;
+    if (!bw_nvml_bytes(counter->monitor->nvml, counter->to_device, &reading) ||
+        could_wrap(counter)) {
+        counter->low_windows = 0;
+        return;
+    }
+    uint32_t counted = reading - counter->opened_at;
+    counter->payload_bytes += counter->window_bytes;
+    counter->counted_bytes += counted;
+    counter->low_windows = counted < counter->window_bytes / 2 ? counter->low_windows + 1 : 0;
+    counter->wavered |= counter->low_windows > 0;
+    counter->missed |= counter->low_windows >= 2;
+}
+
+double bw_counter_ratio(const bw_byte_counter *counter) {
+    if (counter->payload_bytes == 0)
+        return NAN;
+    return (double)counter->counted_bytes / (double)counter->payload_bytes;
+}

@@ -1,0 +1,22 @@
+/* Times one sample: every flow's batch, from a common start to a full synchronisation. */
+#ifndef BW_TIMING_H
+#define BW_TIMING_H
+
+#include "sampling/flow.h"
+
+/* Legs that run at once. */
+typedef struct {
+    bw_flow *items;
+    size_t count;
+    bw_thread_pool *pool; /* a thread for each flow, or NULL where one thread can issue them all */
+    struct bw_outcome *outcomes;
+    atomic_size_t ready;
+} bw_flow_group;
+
+/* Call it when the flows are prepared. The caller stops the pool. */
+bw_status bw_start_group(bw_flow_group *group, bw_error *error);
+/* Sets each flow's `began` and `ended`. With `probing`, which spoils the times, it reads the links
+ * while the transfers are under way. */
+bw_status bw_time_sample(bw_flow_group *group, bool probing, bw_error *error);
+
+#endif

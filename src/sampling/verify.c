@@ -1,0 +1,143 @@
+#include "sampling/verify.h"
+
+#include "device/open_device.h"
+#include "device/placement.h"
+#include "util/system.h"
+
+#include <string.h>
+
+/* A check of host memory or, with no `expected`, a fill. */
+typedef struct {
+    char *memory;
+    uint64_t from, bytes;
+    const bw_pattern *expected;
+    uint64_t seed, flip;
+    _Atomic uint64_t bad;
+} host_work;
+
+static void work_on_piece(void *argument, uint64_t at, uint64_t bytes) {
+    host_work *work = argument;
+    at += work->from;
+    if (!work->expected) {
+        bw_pattern_fill(work->memory + at, at, bytes, work->seed, work->flip);
+        return;
+    }
+    /* As unsigned, -1 is the largest offset. */
+    uint64_t bad = (uint64_t)bw_pattern_check(work->memory + at, at, bytes, work->expected);
+    uint64_t least = work->bad;
+    while (bad < least && !atomic_compare_exchange_weak(&work->bad, &least, bad))
+        continue;
+}
+
+static bw_status work_on_host(bw_allocation *allocation, host_work *work, bw_error *error) {
+    BW_TRY(bw_allocation_map(allocation, work->bytes,
+                             work->expected ? BW_MAP_READ : BW_MAP_OVERWRITE, error));
+    work->memory = allocation->pointer;
+    bw_bind_near(allocation->opened);
+    bw_pool_share(allocation->opened->pool, work->bytes - work->from, work_on_piece, work);
+    allocation->numa_node = bw_page_node(allocation->pointer, work->bytes);
+    return BW_OK;
+}
+
+/* Copies between the device's scratch memory and a device allocation. */
+static bw_status bounce(bw_allocation *allocation, bool to_device, uint64_t offset, uint64_t bytes,
+                        bw_error *error) {
+    const bw_open_device *opened = allocation->opened;
+    bw_command command = {.dst = to_device ? allocation->buffer : opened->scratch.buffer,
+                          .src = to_device ? opened->scratch.buffer : allocation->buffer,
+                          .dst_offset = to_device ? offset : 0,
+                          .src_offset = to_device ? 0 : offset,
+                          .bytes = bytes};
+    BW_TRY(opened->api->copy(opened->queues[0], &command, error));
+    return opened->api->wait(opened->queues[0], error);
+}
+
+bw_status bw_exchange_answer(bw_open_device *opened, bool to_device, uint32_t words[2],
+                             bw_error *error) {
+    memcpy(opened->scratch.pointer, words, 8);
+    BW_TRY(bounce(&opened->answer, to_device, 0, 8, error));
+    memcpy(words, opened->scratch.pointer, 8);
+    return BW_OK;
+}
+
+bw_status bw_fill_on(bw_side side, bw_allocation *allocation, uint64_t bytes, uint64_t seed,
+                     uint64_t flip, bw_error *error) {
+    bw_open_device *opened = allocation->opened;
+    if (side == BW_ON_HOST)
+        return work_on_host(allocation, &(host_work){.bytes = bytes, .seed = seed, .flip = flip},
+                            error);
+    BW_TRY(bw_allocation_unmap(allocation, error));
+    bw_status status = bw_need_kernels(opened, error);
+    if (status == BW_OK) {
+        bw_command all = {.dst = allocation->buffer, .src = allocation->buffer, .bytes = bytes};
+        BW_TRY(opened->api->launch(opened->queues[0], BW_KERNEL_FILL, &all,
+                                   (uint64_t[3]){seed, flip}, error));
+        return opened->api->wait(opened->queues[0], error);
+    }
+    if (status != BW_UNSUPPORTED || allocation->kind != BW_MEM_DEVICE)
+        return status;
+    for (uint64_t at = 0; at < bytes; at += opened->scratch.bytes) {
+        uint64_t piece = BW_MIN(opened->scratch.bytes, bytes - at);
+        bw_pattern_fill(opened->scratch.pointer, at, piece, seed, flip);
+        BW_TRY(bounce(allocation, true, at, piece, error));
+    }
+    return BW_OK;
+}
+
+static bw_status check_on_host(bw_allocation *allocation, uint64_t from, uint64_t bytes,
+                               const bw_pattern *pattern, int64_t *bad, bw_error *error) {
+    const bw_allocation *scratch = &allocation->opened->scratch;
+    if (allocation->kind != BW_MEM_DEVICE) {
+        host_work work = {.bytes = bytes, .expected = pattern, .from = from, .bad = UINT64_MAX};
+        BW_TRY(work_on_host(allocation, &work, error));
+        *bad = (int64_t)work.bad;
+        return bw_allocation_unmap(allocation, error);
+    }
+    *bad = -1;
+    for (uint64_t at = from; at < bytes && *bad < 0; at += scratch->bytes) {
+        uint64_t piece = BW_MIN(scratch->bytes, bytes - at);
+        bw_pattern_fill(scratch->pointer, at, piece, pattern->seed, BW_POISON);
+        BW_TRY(bounce(allocation, false, at, piece, error));
+        *bad = bw_pattern_check(scratch->pointer, at, piece, pattern);
+    }
+    return BW_OK;
+}
+
+bw_status bw_check_on(bw_side side, bw_allocation *allocation, uint64_t bytes,
+                      const bw_pattern *pattern, int64_t *bad, bw_error *error) {
+    bw_open_device *opened = allocation->opened;
+    bw_status status = side == BW_ON_HOST ? BW_UNSUPPORTED : bw_need_kernels(opened, error);
+    if (status == BW_UNSUPPORTED)
+        return check_on_host(allocation, 0, bytes, pattern, bad, error);
+    BW_TRY(status);
+
+    uint32_t answer[2] = {UINT32_MAX, 0}; /* the first bad page, and the matching words */
+    bw_command all = {.dst = opened->answer.buffer, .src = allocation->buffer, .bytes = bytes};
+    BW_TRY(bw_allocation_unmap(allocation, error));
+    BW_TRY(bw_exchange_answer(opened, true, answer, error));
+    BW_TRY(opened->api->launch(opened->queues[0], BW_KERNEL_CHECK, &all,
+                               (uint64_t[3]){pattern->seed, pattern->bytes, pattern->stride},
+                               error));
+    BW_TRY(bw_exchange_answer(opened, false, answer, error));
+    *bad = -1;
+    if (answer[0] == UINT32_MAX && answer[1] == (uint32_t)(bytes / 8))
+        return BW_OK;
+    uint64_t page = (uint64_t)answer[0] * 4096;
+    BW_TRY(check_on_host(allocation, page < bytes ? page : 0, bytes, pattern, bad, error));
+    if (*bad < 0 && page < bytes)
+        *bad = (int64_t)page; /* the device read something else than the host does */
+    return BW_OK;
+}
+
+bw_status bw_fill(bw_allocation *allocation, uint64_t bytes, uint64_t seed, uint64_t flip,
+                  bw_error *error) {
+    BW_TRY(bw_fill_on(allocation->kind == BW_MEM_DEVICE ? BW_ON_DEVICE : BW_ON_HOST, allocation,
+                      bytes, seed, flip, error));
+    return bw_allocation_unmap(allocation, error);
+}
+
+bw_status bw_check(bw_allocation *allocation, uint64_t bytes, const bw_pattern *pattern,
+                   int64_t *bad, bw_error *error) {
+    bool far = allocation->kind == BW_MEM_DEVICE || allocation->kind == BW_MEM_WRITE_COMBINED;
+    return bw_check_on(far ? BW_ON_DEVICE : BW_ON_HOST, allocation, bytes, pattern, bad, error);
+}
