@@ -48,8 +48,9 @@ libcore_la_SOURCES = \
 	src/judge/sweep.c src/judge/sweep.h src/judge/timeline.c src/judge/timeline.h \
 	src/judge/verdict.c src/judge/verdict.h \
 	src/link/byte_counter.c src/link/byte_counter.h src/link/monitor.c src/link/monitor.h \
-	src/link/nvml.c src/link/nvml.h src/link/path.c src/link/path.h src/link/pcie.c \
-	src/link/pcie.h src/link/sysfs.c src/link/sysfs.h src/link/topology.c src/link/topology.h \
+	src/link/nvml.c src/link/path.c src/link/path.h src/link/pcie.c src/link/pcie.h \
+	src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c src/link/telemetry.h \
+	src/link/topology.c src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
 	src/model/fields.h src/model/findings.c src/model/findings.h src/model/record.c \
 	src/model/record.h src/model/request.h src/model/vocabulary.c src/model/vocabulary.h \

@@ -6,17 +6,15 @@
 #include "report/output.h"
 #include "report/page/page.h"
 
-/* False if neither sysfs nor NVML knows the address. */
+/* False if neither sysfs nor a driver knows the address. */
 static bool read_link(bw_arena *arena, const bw_request *options, bw_monitor *monitor) {
     bw_path path;
     bool listed = bw_sysfs_path(options->sysfs, &options->link_of, &path);
-    bw_nvml *nvml = bw_nvml_open(arena);
-    monitor->nvml = bw_nvml_find(nvml, &options->link_of, NULL);
-    if (bw_nvml_has_c2c(monitor->nvml))
-        monitor->attachment = BW_ATTACH_NVLINK;
+    bw_monitor_connect(arena, monitor, NULL);
     bw_monitor_poll(monitor);
-    bw_nvml_close(nvml);
-    return listed || monitor->nvml.handle;
+    bool known = listed || monitor->telemetry.source;
+    bw_telemetry_close(&monitor->telemetry);
+    return known;
 }
 
 static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,

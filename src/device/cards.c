@@ -122,10 +122,6 @@ static int by_card(const void *left, const void *right) {
 static void survey_cards(bw_arena *arena, const bw_request *options, bw_machine *machine) {
     if (!machine->devices.items)
         return;
-    bool any_gpu = false;
-    BW_EACH (device, machine->devices)
-        any_gpu |= (*device)->card->gpu;
-    machine->nvml = any_gpu ? bw_nvml_open(arena) : NULL;
     qsort(machine->devices.items, machine->devices.count, sizeof(bw_device *), by_card);
     int count = 0;
     BW_EACH (device, machine->devices) {
@@ -135,9 +131,8 @@ static void survey_cards(bw_arena *arena, const bw_request *options, bw_machine 
             continue;
         card->number = count++;
         card->numa_node = bw_sysfs_numa_node(options->sysfs, &monitor->address);
-        monitor->nvml = bw_nvml_find(machine->nvml, &monitor->address, card->uuid);
-        if (monitor->attachment != BW_ATTACH_SHARED && bw_nvml_has_c2c(monitor->nvml))
-            monitor->attachment = BW_ATTACH_NVLINK;
+        if (card->gpu)
+            bw_monitor_connect(arena, monitor, card->uuid);
         bw_monitor_begin_row(monitor);
         bw_monitor_poll(monitor);
     }
@@ -175,7 +170,8 @@ const char *bw_discover(bw_arena *arena, const bw_request *options, bw_machine *
 }
 
 void bw_release_machine(bw_machine *machine) {
-    bw_nvml_close(machine->nvml);
+    BW_EACH (device, machine->devices)
+        bw_telemetry_close(&(*device)->card->monitor.telemetry);
     BW_EACH (module, machine->modules)
         bw_stop_module(module);
 }

@@ -28,7 +28,7 @@ typedef BW_LIST(bw_device *) bw_devices;
 typedef struct {
     bw_modules modules;
     bw_devices devices; /* by card, then by backend */
-    bw_nvml *nvml;
+
 } bw_machine;
 
 /* Starts the backends that the options need, and matches their devices to cards. Returns NULL, or

@@ -187,7 +187,7 @@ bw_status bw_need_kernels(bw_open_device *opened, bw_error *error) {
 bw_status bw_device_free_bytes(bw_open_device *opened, uint64_t *bytes, bw_error *error) {
     uint64_t on_card; /* not every runtime sees what other programs hold */
     BW_TRY(opened->api->free_bytes(opened->context, bytes, error));
-    if (bw_nvml_free_bytes(bw_monitor_of(opened)->nvml, &on_card))
+    if (bw_telemetry_read(bw_monitor_of(opened)->telemetry, BW_READ_FREE_BYTES, &on_card))
         *bytes = BW_MIN(*bytes, on_card);
     return BW_OK;
 }

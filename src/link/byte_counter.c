@@ -2,12 +2,21 @@
 
 #include "util/system.h"
 
+static bool read_counter(const bw_byte_counter *counter, uint32_t *bytes) {
+    uint64_t value = 0;
+    bool known =
+        bw_telemetry_read(counter->monitor->telemetry,
+                          counter->to_device ? BW_READ_BYTES_RECEIVED : BW_READ_BYTES_SENT, &value);
+    *bytes = (uint32_t)value;
+    return known;
+}
+
 void bw_counter_before(bw_byte_counter *counter) {
     if (counter->open || !counter->monitor || !bw_monitor_on_pcie(counter->monitor))
         return;
     counter->opened_seconds = bw_now();
     counter->window_bytes = 0;
-    counter->open = bw_nvml_bytes(counter->monitor->nvml, counter->to_device, &counter->opened_at);
+    counter->open = read_counter(counter, &counter->opened_at);
 }
 
 /* Whoever else uses the card, its counter rises no faster than its own link can carry. */
@@ -25,8 +34,7 @@ void bw_counter_after(bw_byte_counter *counter, uint64_t payload_bytes) {
         return;
     counter->open = false;
     uint32_t reading;
-    if (!bw_nvml_bytes(counter->monitor->nvml, counter->to_device, &reading) ||
-        could_wrap(counter)) {
+    if (!read_counter(counter, &reading) || could_wrap(counter)) {
         counter->low_windows = 0;
         return;
     }

@@ -12,6 +12,13 @@ static void keep_better(bw_path *best, const bw_path *seen) {
         *best = *seen;
 }
 
+void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid) {
+    monitor->telemetry = bw_telemetry_open(arena, monitor->sysfs, &monitor->address, uuid);
+    if (monitor->attachment != BW_ATTACH_SHARED &&
+        bw_telemetry_count(monitor->telemetry, BW_READ_HOST_NVLINKS))
+        monitor->attachment = BW_ATTACH_NVLINK;
+}
+
 void bw_monitor_begin_row(bw_monitor *monitor) {
     monitor->row = (bw_path){.limiting = -1};
 }
@@ -23,7 +30,7 @@ void bw_monitor_poll(bw_monitor *monitor) {
         return;
     bw_path seen;
     if (!bw_sysfs_path(monitor->sysfs, &monitor->address, &seen) || !bw_pcie_known(seen.now))
-        (void)bw_nvml_path(monitor->nvml, &monitor->address, &seen);
+        (void)bw_telemetry_path(monitor->telemetry, &monitor->address, &seen);
     keep_better(&monitor->row, &seen);
     keep_better(&monitor->run, &seen);
 }
@@ -48,5 +55,6 @@ bw_link bw_monitor_link(bw_arena *arena, const bw_monitor *monitor, const bw_pat
 uint64_t bw_monitor_errors(const bw_monitor *monitor) {
     if (!bw_monitor_on_pcie(monitor))
         return 0;
-    return bw_sysfs_errors(monitor->sysfs, &monitor->run) + bw_nvml_replays(monitor->nvml);
+    return bw_sysfs_errors(monitor->sysfs, &monitor->run) +
+           bw_telemetry_count(monitor->telemetry, BW_READ_REPLAYS);
 }

@@ -3,12 +3,12 @@
 #define BW_MONITOR_H
 
 #include "backend.h"
-#include "link/nvml.h"
+#include "link/telemetry.h"
 
 typedef struct {
     const char *sysfs;
     bw_address address;
-    bw_nvml_card nvml;
+    bw_telemetry telemetry;
     bw_attachment attachment;
     const bw_link *override; /* from --link, or NULL */
 
@@ -17,6 +17,8 @@ typedef struct {
     bool counters_trusted[2]; /* indexed by "to the device" */
 } bw_monitor;
 
+/* Opens the card's telemetry, which may show that PCIe is not the path. The caller closes it. */
+void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid);
 /* Forgets the row's state. */
 void bw_monitor_begin_row(bw_monitor *monitor);
 /* Reads the link, unless it is already known to be at its best in this row. */

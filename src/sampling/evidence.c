@@ -99,8 +99,10 @@ bw_status bw_close_evidence(bw_flow *flow, bw_error *error) {
     evidence->link_errors = errors - BW_MIN(errors, evidence->link_errors);
     evidence->page_numa_node = host->kind == BW_MEM_DEVICE ? -1 : host->numa_node;
     evidence->card_numa_node = flow->spec.opened->device->card->numa_node;
-    if (flow->spec.direction != BW_NO_DIRECTION)
-        evidence->other_processes = bw_nvml_other_processes(monitor->nvml, true);
+    /* In a PID namespace this process cannot be recognised, but it is known to be one of them. */
+    uint64_t processes = bw_telemetry_count(monitor->telemetry, BW_READ_PROCESSES);
+    if (flow->spec.direction != BW_NO_DIRECTION && processes > 1)
+        evidence->other_processes = (int)processes - 1;
     if (!bw_flow_crosses(flow))
         return BW_OK;
 

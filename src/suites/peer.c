@@ -61,7 +61,8 @@ static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_
     if (status != BW_OK && status != BW_UNSUPPORTED)
         return status;
     bool direct = status == BW_OK, nvlink = false;
-    bool known = !direct || bw_nvml_nvlink(bw_monitor_of(a)->nvml, bw_monitor_of(b)->nvml, &nvlink);
+    bool known = !direct || bw_telemetry_nvlink(bw_monitor_of(a)->telemetry,
+                                                bw_monitor_of(b)->telemetry, &nvlink);
     row->path = !direct ? "host" : nvlink ? "nvlink" : "direct";
 
     bw_flow flows[2] = {bw_job_flow(process, job, BW_D2D)};

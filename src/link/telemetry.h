@@ -1,0 +1,53 @@
+/* What a card's driver tells about it. It is only ever read. */
+#ifndef BW_TELEMETRY_H
+#define BW_TELEMETRY_H
+
+#include "link/path.h"
+
+typedef enum {
+    BW_READ_GENERATION, /* these four are of the card's own link */
+    BW_READ_WIDTH,
+    BW_READ_MAX_GENERATION,
+    BW_READ_MAX_WIDTH,
+    BW_READ_HOST_NVLINKS,   /* above zero where the host is reached through NVLink-C2C */
+    BW_READ_BYTES_SENT,     /* over PCIe, modulo 2^32 */
+    BW_READ_BYTES_RECEIVED, /* likewise */
+    BW_READ_FREE_BYTES,
+    BW_READ_PROCESSES, /* that compute on the card, this one included */
+    BW_READ_REPLAYS,
+    BW_READINGS
+} bw_reading;
+
+/* One vendor's way to read these; each has a file, and a row in telemetry.c. */
+typedef struct {
+    const char *name;
+    /* NULL if it does not know the card. `sysfs` stands for /sys, and `uuid` may be NULL. */
+    void *(*open)(bw_arena *arena, const char *sysfs, const bw_address *address, const char *uuid);
+    bool (*read)(void *card, bw_reading reading, uint64_t *value);
+    /* These may be NULL. */
+    bool (*nvlink)(void *card, void *peer, bool *linked);
+    void (*close)(void *card);
+} bw_telemetry_source;
+
+extern const bw_telemetry_source bw_nvml_source;
+
+/* Zeroed for a card that no source knows. Every question then gets the answer false. */
+typedef struct {
+    const bw_telemetry_source *source;
+    void *card;
+} bw_telemetry;
+
+bw_telemetry bw_telemetry_open(bw_arena *arena, const char *sysfs, const bw_address *address,
+                               const char *uuid);
+void bw_telemetry_close(bw_telemetry *telemetry);
+
+/* False, leaving *value alone, where the reading is missing. */
+bool bw_telemetry_read(bw_telemetry telemetry, bw_reading reading, uint64_t *value);
+/* Zero where it is missing. */
+uint64_t bw_telemetry_count(bw_telemetry telemetry, bw_reading reading);
+/* The card's own link, as a resolved path of one hop. */
+bool bw_telemetry_path(bw_telemetry telemetry, const bw_address *address, bw_path *path);
+/* Whether it can be told, and if so in *linked whether NVLink joins the two. */
+bool bw_telemetry_nvlink(bw_telemetry telemetry, bw_telemetry peer, bool *linked);
+
+#endif
