@@ -36,21 +36,20 @@ libcore_la_SOURCES = \
 	src/suites/self_check.c src/suites/suites.c src/suites/suites.h \
 	src/methods/direct.c src/methods/methods.h src/methods/migrate.c src/methods/staged.c \
 	src/methods/stream_copy.c src/methods/stream_copy.h \
-	src/sampling/evidence.c src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h \
-	src/sampling/pattern.c src/sampling/pattern.h src/sampling/sampler.c \
-	src/sampling/sampler.h src/sampling/timing.c src/sampling/timing.h src/sampling/verify.c \
-	src/sampling/verify.h \
+	src/sampling/byte_counter.c src/sampling/byte_counter.h src/sampling/evidence.c \
+	src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h src/sampling/pattern.c \
+	src/sampling/pattern.h src/sampling/sampler.c src/sampling/sampler.h src/sampling/timing.c \
+	src/sampling/timing.h src/sampling/verify.c src/sampling/verify.h \
 	src/device/allocation.c src/device/allocation.h src/device/cards.c src/device/cards.h \
 	src/device/loader.c src/device/loader.h src/device/open_device.c src/device/open_device.h \
 	src/device/placement.c src/device/placement.h src/device/select.c \
 	src/judge/checks.c src/judge/checks.h src/judge/cluster.c src/judge/cluster.h \
 	src/judge/diagnose.c src/judge/health.c src/judge/health.h src/judge/relate.c \
-	src/judge/sweep.c src/judge/sweep.h src/judge/timeline.c src/judge/timeline.h \
-	src/judge/verdict.c src/judge/verdict.h \
-	src/link/byte_counter.c src/link/byte_counter.h src/link/monitor.c src/link/monitor.h \
-	src/link/nvml.c src/link/path.c src/link/path.h src/link/pcie.c src/link/pcie.h \
-	src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c src/link/telemetry.h \
-	src/link/topology.c src/link/topology.h \
+	src/judge/sweep.c src/judge/sweep.h src/judge/thresholds.h src/judge/timeline.c \
+	src/judge/timeline.h src/judge/verdict.c src/judge/verdict.h \
+	src/link/monitor.c src/link/monitor.h src/link/nvml.c src/link/path.c src/link/path.h \
+	src/link/pcie.c src/link/pcie.h src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c \
+	src/link/telemetry.h src/link/topology.c src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
 	src/model/fields.h src/model/findings.c src/model/findings.h src/model/record.c \
 	src/model/record.h src/model/request.h src/model/vocabulary.c src/model/vocabulary.h \

@@ -1,5 +1,6 @@
 #include "cli/legacy.h"
 #include "cli/option_table.h"
+#include "judge/thresholds.h"
 #include "util/system.h"
 
 #include <inttypes.h>
@@ -158,6 +159,6 @@ const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char 
     if (!options->tests)
         options->tests = BW_BIT(options->self_check ? BW_TEST_SELF_CHECK : BW_TEST_BANDWIDTH);
     if (!bw_known(options->tolerance_percent))
-        options->tolerance_percent = 5;
+        options->tolerance_percent = BW_DEFAULT_TOLERANCE_PERCENT;
     return problem ? problem : expand_sizes(arena, options);
 }

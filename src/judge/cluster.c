@@ -1,5 +1,6 @@
 #include "judge/cluster.h"
 
+#include "judge/thresholds.h"
 #include "util/index.h"
 #include "util/statistics.h"
 
@@ -118,11 +119,13 @@ bw_cluster bw_survey(bw_arena *arena, const bw_report *report) {
         group->median = bw_median(&group->gb_per_s);
         group->least = bw_quantile(&group->gb_per_s, 0);
         group->most = bw_quantile(&group->gb_per_s, 1);
-        /* Judged from the faster half, which slow cards cannot widen: three deviations of normal
-         * scatter are 4.4 times the way from the median to the upper quartile. */
+        /* Judged from the faster half, which slow cards cannot widen. */
         double upper = 100 * (bw_quantile(&group->gb_per_s, 0.75) / group->median - 1);
         group->scatter_percent =
-            fmax(report->tolerance_percent, group->gb_per_s.count >= 8 ? fmin(4.4 * upper, 40) : 0);
+            fmax(report->tolerance_percent,
+                 group->gb_per_s.count >= BW_SCATTER_LEAST_CARDS
+                     ? fmin(BW_SCATTER_QUARTILES * upper, BW_SCATTER_MOST_PERCENT)
+                     : 0);
     }
     BW_EACH (run, report->runs)
         find_outliers(&s, run);

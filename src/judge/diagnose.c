@@ -1,4 +1,5 @@
 /* Why a figure is low: each finding gives what was seen, the likely cause and what to try. */
+#include "judge/thresholds.h"
 #include "judge/verdict.h"
 #include "link/pcie.h"
 #include "util/system.h"
@@ -29,13 +30,13 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     if (shortfall)
         bw_add_finding(arena, row, BW_LINK_BELOW_CAPABILITY, "%s", shortfall);
     if (link && !link->upper_bound && !evidence->contended && bw_usable(row) &&
-        bw_is_pinned_copy(row) && row->bytes >= (int64_t)(16 * BW_MIB) &&
-        row->gb_per_s < row->limit_gb_per_s / 2)
+        bw_is_pinned_copy(row) && row->bytes >= BW_LARGE_BYTES &&
+        row->gb_per_s < BW_FAULTY_SHARE * row->limit_gb_per_s)
         bw_add_finding(
             arena, row, BW_SLOW,
             "A large pinned copy reached %.0f%% of the link, where 65 to 92%% is healthy. The host's side is the likely limit: a remote NUMA node, few memory channels, an IOMMU or other traffic; try --numa and an idle machine.",
             100 * row->gb_per_s / row->limit_gb_per_s);
-    if (row->spread_percent > 10)
+    if (row->spread_percent > BW_NOISY_PERCENT)
         bw_add_finding(
             arena, row, BW_NOISY,
             "The samples spread by %.0f%%. Other work probably competes for the CPU, the memory or the card; try an idle machine, or more --samples.",

@@ -1,4 +1,5 @@
 #include "judge/health.h"
+#include "judge/thresholds.h"
 
 bw_link_health bw_judge_links(const bw_run *run) {
     size_t healthy = 0, cpus = 0;
@@ -11,7 +12,8 @@ bw_link_health bw_judge_links(const bw_run *run) {
         bool proven = false;
         BW_EACH (row, run->results)
             proven |= bw_is(row->device, device->id) && bw_usable(row) &&
-                      row->test == BW_TEST_BANDWIDTH && row->gb_per_s >= 0.65 * row->limit_gb_per_s;
+                      row->test == BW_TEST_BANDWIDTH &&
+                      row->gb_per_s >= BW_HEALTHY_SHARE * row->limit_gb_per_s;
         healthy += proven && !bw_is(device->link.source, "option");
         cpus += bw_is(device->type, "cpu");
     }

@@ -1,4 +1,5 @@
 /* What a row means beside the earlier rows of its run. */
+#include "judge/thresholds.h"
 #include "judge/timeline.h"
 #include "judge/verdict.h"
 
@@ -45,7 +46,7 @@ static void relate_overlap(bw_arena *arena, const bw_run *run, bw_result *row) {
         return;
     if (serial)
         row->ideal_speedup = bw_ideal_speedup(serial);
-    if (row->overlap_percent < 10 || row->speedup < 1.1)
+    if (row->overlap_percent < BW_LEAST_OVERLAP_PERCENT || row->speedup < BW_WORTHWHILE_SPEEDUP)
         bw_add_finding(arena, row, BW_NO_OVERLAP, "Using %" PRId64 " streams gained little. %s",
                        row->streams, why_no_overlap(run, row));
 }
@@ -58,13 +59,14 @@ static void relate_host(bw_arena *arena, const bw_run *run, bw_result *row) {
     if (!plain)
         return;
     row->speedup = row->gb_per_s / plain->gb_per_s;
-    if (row->method == BW_CPU_READ && row->speedup < 0.2)
+    if (row->method == BW_CPU_READ && row->speedup < BW_UNCACHED_SPEEDUP)
         bw_add_finding(
             arena, row, BW_UNCACHED,
             "The CPU reads %s memory %.0f times slower than ordinary memory, so it is uncached. Only write to it, in order; to read, use %s memory instead.",
             BW_NAME(row, memory), 1 / row->speedup,
             row->memory == BW_WRITE_COMBINED ? "plain pinned" : "managed or pageable");
-    if (row->method != BW_BY_COPY || plain->bytes != row->bytes || row->speedup < 1.05)
+    if (row->method != BW_BY_COPY || plain->bytes != row->bytes ||
+        row->speedup < BW_MEASURABLE_SPEEDUP)
         return;
     like.bytes = row->bytes;
     like.method = BW_ALLOCATE;

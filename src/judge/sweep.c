@@ -1,5 +1,6 @@
 #include "judge/sweep.h"
 
+#include "judge/thresholds.h"
 #include "util/index.h"
 #include "util/statistics.h"
 
@@ -26,8 +27,9 @@ static void advise(series *rows) {
     BW_EACH (row, *rows)
         if ((*row)->bytes <= largest->bytes / 2)
             half_size = *row;
-    /* Without small sizes the fixed cost drowns in noise, and a rising curve has no plateau. */
-    if (smallest->bytes > largest->bytes / 64 || largest->gb_per_s > 1.25 * half_size->gb_per_s)
+
+    if (smallest->bytes > largest->bytes / BW_SWEEP_RANGE ||
+        largest->gb_per_s > BW_PLATEAU_RISE * half_size->gb_per_s)
         return;
     double top[] = {end[-1]->gb_per_s, end[-2]->gb_per_s, end[-3]->gb_per_s};
     double plateau = bw_median(&(bw_reals){.items = top, .count = BW_COUNT(top)});

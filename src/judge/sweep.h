@@ -4,8 +4,6 @@
 
 #include "model/record.h"
 
-#define BW_SWEEP_SIZES 5 /* fewer are no sweep */
-
 /* Gives the largest row of each sweep that has levelled off its fixed cost and its plateau. */
 void bw_advise(bw_run *run);
 

@@ -1,11 +1,13 @@
 #include "judge/verdict.h"
 
+#include "judge/thresholds.h"
 #include "util/statistics.h"
 
 #include <inttypes.h>
 
 bw_evidence bw_no_evidence(void) {
-    return (bw_evidence){.first_bad_offset = -1,
+    return (bw_evidence){.stamped_share = BW_STAMPED_SHARE,
+                         .first_bad_offset = -1,
                          .link_bytes_ratio = NAN,
                          .limit_gb_per_s = NAN,
                          .card_numa_node = -1,
@@ -37,19 +39,19 @@ void bw_withhold(bw_arena *arena, bw_result *row, bw_verdict verdict, const char
     *row = bare;
 }
 
-/* The host's span encloses the device's, and exceeds it by a launch and a wake-up. A busy host
- * wakes late now and then, so one long span proves nothing; an impossible one does. */
+/* A busy host wakes late now and then, so one long span proves nothing; an impossible one does. */
 const char *bw_clock_fault(const bw_evidence *evidence) {
     size_t too_short = 0, count = evidence->device_seconds.count;
+    double fixed = BW_UNSTAMPED_LAUNCHES * evidence->launch_seconds + BW_WAKE_UP_SECONDS;
     for (size_t i = 0; i < count; i++) {
         double device = evidence->device_seconds.items[i], host = evidence->host_seconds.items[i];
         if (!bw_known(device))
             return "are missing";
         if (device <= 0)
             return device < 0 ? "are reversed" : "are equal";
-        if (device > host * 1.02 + 5e-6)
+        if (device > host * BW_CLOCK_DRIFT + BW_CLOCK_RESOLUTION_SECONDS)
             return "span more time than the host waited";
-        too_short += host - device > 0.05 * host + 3 * evidence->launch_seconds + 50e-6;
+        too_short += device < evidence->stamped_share * host - fixed;
     }
     return count && too_short * 2 >= count ? "span much less time than the host waited" : NULL;
 }

@@ -8,6 +8,7 @@ typedef struct {
     bw_reals host_seconds;   /* one for each sample */
     bw_reals device_seconds; /* as many, or none where the host's clock is the right one */
     double launch_seconds;   /* what the smallest command takes, with its wait */
+    double stamped_share;    /* of the host's span that the device's must cover */
     uint64_t bytes;          /* credited to each sample */
     uint64_t transfers;      /* in each sample */
 

@@ -1,4 +1,5 @@
 #include "sampling/evidence.h"
+#include "judge/thresholds.h"
 
 static size_t loaded_links(const bw_flow *flow, bw_monitor *monitors[2]) {
     monitors[0] = bw_monitor_of(flow->spec.opened);
@@ -55,7 +56,7 @@ void bw_open_evidence(bw_flow *flow) {
 
 /* Counters that lag behind come right on average, but not in every window. */
 static bool counters_moved(const bw_byte_counter *counter) {
-    return bw_counter_ratio(counter) >= 0.9 && !counter->wavered;
+    return bw_counter_ratio(counter) >= BW_COUNTER_WORKING_RATIO && !counter->wavered;
 }
 
 static bw_status copy_under_watch(bw_open_device *opened, bw_allocation *pinned,

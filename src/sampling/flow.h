@@ -5,7 +5,7 @@
 
 #include "device/open_device.h"
 #include "judge/verdict.h"
-#include "link/byte_counter.h"
+#include "sampling/byte_counter.h"
 #include "sampling/verify.h"
 
 #define BW_MOST_SAMPLES 25

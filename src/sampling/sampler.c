@@ -1,6 +1,6 @@
 #include "sampling/sampler.h"
 
-#include "judge/sweep.h"
+#include "judge/thresholds.h"
 #include "sampling/evidence.h"
 #include "sampling/timing.h"
 #include "util/statistics.h"
@@ -136,7 +136,7 @@ static void share_the_wait(bw_flow_group *group, const bw_evidence *whole) {
         return;
     bool fault = bw_clock_fault(whole);
     BW_EACH (flow, *group) {
-        flow->evidence.launch_seconds = INFINITY;
+        flow->evidence.stamped_share = 0;
         if (fault)
             flow->evidence.device_seconds.count = 0;
     }

@@ -1,4 +1,5 @@
 /* The overlap test: one upload, compute, download job in chunks, issued in different ways. */
+#include "judge/thresholds.h"
 #include "judge/timeline.h"
 #include "sampling/sampler.h"
 #include "suites/suites.h"
@@ -219,9 +220,11 @@ static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_
     bw_settle_timeline(row, flow.spec.opened->device->info.copy_engines == 1);
 
     double waited = seconds[typical], stamped = bw_timeline_seconds(row);
-    if (row->timeline.count && stamped <= waited * 1.02 + 5e-6 &&
-        (flow.state.blocking ||
-         stamped >= waited / 2 - 3 * flow.spec.opened->launch_seconds - 50e-6))
+    bw_evidence clocks = {.host_seconds = {&waited, 1, 1},
+                          .device_seconds = {&stamped, 1, 1},
+                          .launch_seconds = flow.evidence.launch_seconds,
+                          .stamped_share = flow.state.blocking ? 0 : BW_PIPELINE_STAMPED_SHARE};
+    if (!bw_clock_fault(&clocks))
         return BW_OK;
     row->timeline.count = 0;
     row->overlap_percent = NAN;

@@ -1,5 +1,6 @@
 /* The self-check: the classic mistakes, made on purpose and put through the real sampler and
  * judge, each beside the honest form of the same transfer. */
+#include "judge/thresholds.h"
 #include "sampling/sampler.h"
 #include "suites/suites.h"
 #include "util/system.h"

@@ -1,5 +1,6 @@
 /* What a run comes to: its findings, each told once, and the closing sentences. */
 #include "judge/health.h"
+#include "judge/thresholds.h"
 #include "report/page/page.h"
 #include "util/index.h"
 
@@ -129,8 +130,9 @@ static double gain(const bw_run *run, bw_memory memory, bw_method_id method) {
 static const char *gain_text(bw_arena *arena, const char *subject, double times) {
     if (!bw_known(times))
         return NULL;
-    return times < 1.1 ? bw_format(arena, "%s gains nothing over pageable.", subject)
-                       : bw_format(arena, "%s is %.1fx faster than pageable.", subject, times);
+    return times < BW_WORTHWHILE_SPEEDUP
+               ? bw_format(arena, "%s gains nothing over pageable.", subject)
+               : bw_format(arena, "%s is %.1fx faster than pageable.", subject, times);
 }
 
 static const char *staging_text(bw_arena *arena, const bw_run *run) {

@@ -1,5 +1,6 @@
 /* The sections of one card: each test's rows, with the backends side by side. */
-#include "judge/sweep.h"
+
+#include "judge/thresholds.h"
 #include "report/page/page.h"
 
 #include <inttypes.h>

@@ -20,8 +20,6 @@ typedef struct {
     bool missed;                           /* two successive windows saw under half */
 } bw_byte_counter;
 
-#define BW_COUNTER_WINDOW_BYTES (UINT64_C(64) << 20)
-
 /* Call these round each synchronised transfer, outside its timing. */
 void bw_counter_before(bw_byte_counter *counter);
 void bw_counter_after(bw_byte_counter *counter, uint64_t payload_bytes);

@@ -1,5 +1,6 @@
-#include "link/byte_counter.h"
+#include "sampling/byte_counter.h"
 
+#include "judge/thresholds.h"
 #include "util/system.h"
 
 static bool read_counter(const bw_byte_counter *counter, uint32_t *bytes) {
@@ -41,9 +42,11 @@ void bw_counter_after(bw_byte_counter *counter, uint64_t payload_bytes) {
     uint32_t counted = reading - counter->opened_at;
     counter->payload_bytes += counter->window_bytes;
     counter->counted_bytes += counted;
-    counter->low_windows = counted < counter->window_bytes / 2 ? counter->low_windows + 1 : 0;
+    counter->low_windows = counted < BW_COUNTER_LOW_RATIO * (double)counter->window_bytes
+                               ? counter->low_windows + 1
+                               : 0;
     counter->wavered |= counter->low_windows > 0;
-    counter->missed |= counter->low_windows >= 2;
+    counter->missed |= counter->low_windows >= BW_COUNTER_LOW_WINDOWS;
 }
 
 double bw_counter_ratio(const bw_byte_counter *counter) {

@@ -1,0 +1,72 @@
+/* Every number that decides a finding or a state, with its reason. */
+#ifndef BW_THRESHOLDS_H
+#define BW_THRESHOLDS_H
+
+#include "util/system.h"
+
+/* Shares of the link's limit. */
+
+/* Packet headers take 8 to 25% of a link, and sound hosts lose a little more. */
+#define BW_HEALTHY_SHARE 0.65
+/* No packet size costs this much. */
+#define BW_FAULTY_SHARE 0.5
+/* From here on, a transfer's fixed cost is a few percent at most, even at Gen5. */
+#define BW_LARGE_BYTES ((int64_t)(16 * BW_MIB))
+
+/* The two clocks. The host's span encloses the device's, and exceeds it by a launch and a wake-up.
+ */
+
+/* The clocks run on different crystals, and events have a resolution of a microsecond or two. */
+#define BW_CLOCK_DRIFT 1.02
+#define BW_CLOCK_RESOLUTION_SECONDS 5e-6
+/* What stamps round the whole of the work cover of the host's span, beyond these fixed costs. */
+#define BW_STAMPED_SHARE 0.95
+#define BW_UNSTAMPED_LAUNCHES 3
+#define BW_WAKE_UP_SECONDS 50e-6
+/* A pipeline's stamps leave out the issuing of, and the waiting for, its many commands. */
+#define BW_PIPELINE_STAMPED_SHARE 0.5
+
+/* The card's byte counters. */
+
+/* Over less than this, the driver's own traffic could hide a missing transfer. */
+#define BW_COUNTER_WINDOW_BYTES (64 * BW_MIB)
+/* Headers put an honest transfer above 1, and a false one is near 0. */
+#define BW_COUNTER_LOW_RATIO 0.5
+/* Counters that lag miss one window now and then, so it takes this many in succession. */
+#define BW_COUNTER_LOW_WINDOWS 2
+/* A pinned copy that moves them this far shows that they work. */
+#define BW_COUNTER_WORKING_RATIO 0.9
+
+/* Other findings. */
+
+/* Idle machines stay under 5%. */
+#define BW_NOISY_PERCENT 10
+/* Below these, streams are not worth their complexity. */
+#define BW_LEAST_OVERLAP_PERCENT 10
+#define BW_WORTHWHILE_SPEEDUP 1.1
+/* Cached kinds of memory read within a factor of two; uncached ones are a hundred times slower. */
+#define BW_UNCACHED_SPEEDUP 0.2
+/* A smaller gain is noise, and would give a break-even point that is noise too. */
+#define BW_MEASURABLE_SPEEDUP 1.05
+
+/* Sweeps. */
+
+/* Fewer sizes make no curve. */
+#define BW_SWEEP_SIZES 5
+/* Without sizes this much smaller than the largest, the fixed cost drowns in noise. */
+#define BW_SWEEP_RANGE 64
+/* A curve that rises by more over its last doubling has no plateau. */
+#define BW_PLATEAU_RISE 1.25
+
+/* Many cards. */
+
+/* Like cards on like hosts differ by a few percent. */
+#define BW_DEFAULT_TOLERANCE_PERCENT 5
+/* A quartile of fewer figures says nothing about their scatter. */
+#define BW_SCATTER_LEAST_CARDS 8
+/* Three deviations of normal scatter are this many times the way from the median to a quartile. */
+#define BW_SCATTER_QUARTILES 4.4
+/* However wide a group is, a card at half its rate is an outlier. */
+#define BW_SCATTER_MOST_PERCENT 40
+
+#endif
