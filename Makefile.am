@@ -29,8 +29,11 @@ libcore_la_SOURCES = \
 	src/report/output.c src/report/output.h src/report/page/across_cards.c \
 	src/report/page/conclusion.c src/report/page/one_card.c src/report/page/page.c \
 	src/report/page/page.h src/report/page/survey.c src/report/read.c src/report/read.h \
-	src/run/origin.c src/run/origin.h src/run/plan.c src/run/plan.h src/run/runner.c \
-	src/run/runner.h src/run/supervisor.c src/run/supervisor.h \
+	src/run/discovery.c src/run/discovery.h src/run/dispatch.c src/run/dispatch.h \
+	src/run/message.c src/run/message.h src/run/origin.c src/run/origin.h src/run/plan.c \
+	src/run/plan.h src/run/progress.c src/run/progress.h src/run/runner.c src/run/runner.h \
+	src/run/supervisor.c src/run/supervisor.h src/run/task.c src/run/task.h src/run/worker.c \
+	src/run/worker.h \
 	src/suites/bandwidth.c src/suites/concurrent.c src/suites/host.c src/suites/job.c \
 	src/suites/job.h src/suites/latency.c src/suites/overlap.c src/suites/peer.c \
 	src/suites/self_check.c src/suites/suites.c src/suites/suites.h \
@@ -41,8 +44,9 @@ libcore_la_SOURCES = \
 	src/sampling/pattern.h src/sampling/sampler.c src/sampling/sampler.h src/sampling/timing.c \
 	src/sampling/timing.h src/sampling/verify.c src/sampling/verify.h \
 	src/device/allocation.c src/device/allocation.h src/device/cards.c src/device/cards.h \
-	src/device/loader.c src/device/loader.h src/device/open_device.c src/device/open_device.h \
-	src/device/placement.c src/device/placement.h src/device/select.c \
+	src/device/device.c src/device/device.h src/device/loader.c src/device/loader.h \
+	src/device/open_device.c src/device/open_device.h src/device/placement.c \
+	src/device/placement.h src/device/select.c \
 	src/judge/checks.c src/judge/checks.h src/judge/cluster.c src/judge/cluster.h \
 	src/judge/diagnose.c src/judge/health.c src/judge/health.h src/judge/relate.c \
 	src/judge/sweep.c src/judge/sweep.h src/judge/thresholds.h src/judge/timeline.c \
@@ -51,12 +55,13 @@ libcore_la_SOURCES = \
 	src/link/pcie.c src/link/pcie.h src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c \
 	src/link/telemetry.h src/link/topology.c src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
-	src/model/fields.h src/model/findings.c src/model/findings.h src/model/record.c \
-	src/model/record.h src/model/request.h src/model/vocabulary.c src/model/vocabulary.h \
+	src/model/fields.h src/model/findings.c src/model/findings.h src/model/packing.c \
+	src/model/packing.h src/model/record.c src/model/record.h src/model/request.h \
+	src/model/vocabulary.c src/model/vocabulary.h \
 	src/util/arena.c src/util/arena.h src/util/index.c src/util/index.h src/util/resources.c \
-	src/util/resources.h src/util/statistics.c src/util/statistics.h src/util/system.c \
-	src/util/system.h src/util/text.c src/util/text.h src/util/thread_pool.c \
-	src/util/thread_pool.h
+	src/util/resources.h src/util/signals.c src/util/signals.h src/util/statistics.c \
+	src/util/statistics.h src/util/system.c src/util/system.h src/util/text.c src/util/text.h \
+	src/util/thread_pool.c src/util/thread_pool.h
 
 # The backends
 

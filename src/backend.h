@@ -154,6 +154,7 @@ typedef struct {
     /* Opens `count` devices of one group, which can then share host buffers and marks. */
     bw_status (*open)(bw_runtime *runtime, const int *devices, int count, bw_context **contexts,
                       bw_error *error);
+    /* Lets go of the device, so that another process can have it alone. */
     bw_status (*close)(bw_context *context, bw_error *error);
     bw_status (*free_bytes)(bw_context *context, uint64_t *bytes, bw_error *error);
 

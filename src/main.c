@@ -4,8 +4,10 @@
 #include "commands/results.h"
 #include "config.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static bw_exit describe_self(bw_arena *arena, const bw_request *options) {
     (void)arena;
@@ -28,9 +30,18 @@ static bw_program_command *pick(const bw_request *options) {
                              : bw_measure_command;
 }
 
+/* With one of them closed, the next file to be opened would get its text. */
+static bool occupy_standard_descriptors(void) {
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != descriptor)
+            return false;
+    return true;
+}
+
 int main(int argc, char **argv) {
     /* A closed pipe or a file size limit is then an error that can be reported. */
-    if (argc < 1 || signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
+    if (argc < 1 || !occupy_standard_descriptors() || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
+        signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
         return BW_EXIT_FAILED;
     bw_arena arena = {0};
     bw_texts arguments = {0};

@@ -6,7 +6,7 @@
 bw_status bw_cuda_free_bytes(bw_context *context, uint64_t *bytes, bw_error *error) {
     size_t available = 0, total = 0;
     BW_TRY(bw_cuda_enter(context, error));
-    BW_TRY(CUDA(context, cudaMemGetInfo(&available, &total)));
+    BW_TRY(CUDA(cudaMemGetInfo(&available, &total)));
     *bytes = available;
     return BW_OK;
 }
@@ -19,12 +19,12 @@ static bw_status obtain(bw_context *context, bw_feature kind, size_t bytes, void
     case BW_MEM_PAGEABLE:
         return BW_OK;
     case BW_MEM_DEVICE:
-        return CUDA(context, cudaMalloc(pointer, bytes));
+        return CUDA(cudaMalloc(pointer, bytes));
     case BW_MEM_MANAGED:
-        return CUDA(context, cudaMallocManaged(pointer, bytes, cudaMemAttachGlobal));
+        return CUDA(cudaMallocManaged(pointer, bytes, cudaMemAttachGlobal));
     case BW_MEM_REGISTERED:
-        return CUDA(context, cudaHostRegister(*pointer, bytes,
-                                              cudaHostRegisterPortable | cudaHostRegisterMapped));
+        return CUDA(
+            cudaHostRegister(*pointer, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped));
     case BW_MEM_WRITE_COMBINED:
         flags |= cudaHostAllocWriteCombined | cudaHostAllocMapped;
         break;
@@ -34,7 +34,7 @@ static bw_status obtain(bw_context *context, bw_feature kind, size_t bytes, void
     default:
         break;
     }
-    return CUDA(context, cudaHostAlloc(pointer, bytes, flags));
+    return CUDA(cudaHostAlloc(pointer, bytes, flags));
 }
 
 /* Wraps `pointer` for the current device, where registered memory may have another address. */
@@ -42,7 +42,7 @@ static bw_status wrap(bw_buffer buffer, void *pointer, bw_buffer **out, bw_error
     void *on_device = pointer;
     if (buffer.kind == BW_MEM_MAPPED || buffer.kind == BW_MEM_REGISTERED ||
         buffer.kind == BW_MEM_WRITE_COMBINED)
-        BW_TRY(CUDA(buffer.context, cudaHostGetDevicePointer(&on_device, pointer, 0)));
+        BW_TRY(CUDA(cudaHostGetDevicePointer(&on_device, pointer, 0)));
     buffer.host = buffer.kind == BW_MEM_DEVICE ? NULL : pointer;
     buffer.device = on_device;
     *out = malloc(sizeof **out);
@@ -52,14 +52,14 @@ static bw_status wrap(bw_buffer buffer, void *pointer, bw_buffer **out, bw_error
     return BW_OK;
 }
 
-static bw_status give_up(bw_context *context, bw_feature kind, void *pointer, bw_error *error) {
+static bw_status give_up(bw_feature kind, void *pointer, bw_error *error) {
     if (kind == BW_MEM_PAGEABLE)
         return BW_OK;
     if (kind == BW_MEM_REGISTERED)
-        return CUDA(context, cudaHostUnregister(pointer));
+        return CUDA(cudaHostUnregister(pointer));
     if (kind == BW_MEM_DEVICE || kind == BW_MEM_MANAGED)
-        return CUDA(context, cudaFree(pointer));
-    return CUDA(context, cudaFreeHost(pointer));
+        return CUDA(cudaFree(pointer));
+    return CUDA(cudaFreeHost(pointer));
 }
 
 bw_status bw_cuda_allocate(bw_context *context, bw_feature kind, uint64_t bytes, void *memory,
@@ -68,7 +68,7 @@ bw_status bw_cuda_allocate(bw_context *context, bw_feature kind, uint64_t bytes,
     bw_status status = wrap((bw_buffer){.context = context, .kind = kind}, memory, out, error);
     if (status != BW_OK) {
         bw_error later; /* the first failure is the one to report */
-        (void)give_up(context, kind, memory, &later);
+        (void)give_up(kind, memory, &later);
     }
     return status;
 }
@@ -76,8 +76,7 @@ bw_status bw_cuda_allocate(bw_context *context, bw_feature kind, uint64_t bytes,
 bw_status bw_cuda_release(bw_buffer *buffer, bw_error *error) {
     bw_status status = BW_OK;
     if (!buffer->borrowed)
-        status = give_up(buffer->context, buffer->kind,
-                         buffer->host ? buffer->host : buffer->device, error);
+        status = give_up(buffer->kind, buffer->host ? buffer->host : buffer->device, error);
     free(buffer);
     return status;
 }

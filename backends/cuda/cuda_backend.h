@@ -4,13 +4,12 @@
 
 #include <backend.h>
 #include <cuda_runtime_api.h>
-#include <stdatomic.h>
+
 #include <stdbool.h>
 
 struct bw_context {
     int device;
     int compute_units;
-    atomic_bool failed;
 };
 
 struct bw_buffer {
@@ -31,9 +30,9 @@ struct bw_mark {
     cudaEvent_t event;
 };
 
-/* Turns the result of `call`, given as source text, into a status. `context` may be NULL. */
-bw_status bw_cuda_status(bw_context *context, cudaError_t code, const char *call, bw_error *error);
-#define CUDA(context, call) bw_cuda_status(context, call, #call, error)
+/* Turns the result of `call`, given as source text, into a status.  */
+bw_status bw_cuda_status(cudaError_t code, const char *call, bw_error *error);
+#define CUDA(call) bw_cuda_status(call, #call, error)
 
 /* Makes the context's device the calling thread's. */
 bw_status bw_cuda_enter(bw_context *context, bw_error *error);

@@ -8,18 +8,17 @@ struct bw_runtime {
     int driver_version, runtime_version;
 };
 
-bw_status bw_cuda_status(bw_context *context, cudaError_t code, const char *call, bw_error *error) {
+bw_status bw_cuda_status(cudaError_t code, const char *call, bw_error *error) {
     if (code == cudaSuccess)
         return BW_OK;
     bool no_memory = code == cudaErrorMemoryAllocation;
-    if (context && !no_memory)
-        context->failed = true;
+
     return BW_FAIL(error, no_memory ? BW_NO_MEMORY : BW_FAILED, "%.*s failed: %s (CUDA error %d)",
                    (int)strcspn(call, "("), call, cudaGetErrorString(code), (int)code);
 }
 
 bw_status bw_cuda_enter(bw_context *context, bw_error *error) {
-    return CUDA(context, cudaSetDevice(context->device));
+    return CUDA(cudaSetDevice(context->device));
 }
 
 static bw_status count_devices(const bw_runtime *versions, int *count, bw_error *error) {
@@ -37,12 +36,12 @@ static bw_status count_devices(const bw_runtime *versions, int *count, bw_error 
     if (code == cudaErrorNoDevice || (code == cudaSuccess && *count == 0))
         return BW_FAIL(error, BW_NO_DEVICE,
                        "the driver sees no CUDA device; check nvidia-smi and CUDA_VISIBLE_DEVICES");
-    return bw_cuda_status(NULL, code, "cudaGetDeviceCount", error);
+    return bw_cuda_status(code, "cudaGetDeviceCount", error);
 }
 
 static bw_status start(bw_runtime **runtime, int *count, bw_error *error) {
     bw_runtime versions = {.runtime_version = CUDART_VERSION};
-    BW_TRY(CUDA(NULL, cudaDriverGetVersion(&versions.driver_version)));
+    BW_TRY(CUDA(cudaDriverGetVersion(&versions.driver_version)));
     BW_TRY(count_devices(&versions, count, error));
     *runtime = malloc(sizeof **runtime);
     if (!*runtime)
@@ -56,13 +55,13 @@ static void stop(bw_runtime *runtime) {
 }
 
 static bw_status attribute(int device, enum cudaDeviceAttr name, int *value, bw_error *error) {
-    return CUDA(NULL, cudaDeviceGetAttribute(value, name, device));
+    return CUDA(cudaDeviceGetAttribute(value, name, device));
 }
 
 static bw_status describe(bw_runtime *runtime, int device, bw_device_info *info, bw_error *error) {
     struct cudaDeviceProp properties;
     int integrated = 0, host_page_tables = 0;
-    BW_TRY(CUDA(NULL, cudaGetDeviceProperties(&properties, device)));
+    BW_TRY(CUDA(cudaGetDeviceProperties(&properties, device)));
     BW_TRY(attribute(device, cudaDevAttrIntegrated, &integrated, error));
     /* Not plain pageable access: HMM sets that on PCIe cards too. */
     BW_TRY(attribute(device, cudaDevAttrPageableMemoryAccessUsesHostPageTables, &host_page_tables,
@@ -114,7 +113,7 @@ static bw_status supports(bw_runtime *runtime, int device, bw_feature feature, b
 
 static bw_status open_device(int device, bw_context **out, bw_error *error) {
     int compute_units = 0;
-    BW_TRY(CUDA(NULL, cudaSetDevice(device)));
+    BW_TRY(CUDA(cudaSetDevice(device)));
     BW_TRY(attribute(device, cudaDevAttrMultiProcessorCount, &compute_units, error));
     *out = calloc(1, sizeof **out);
     if (!*out)
@@ -138,26 +137,25 @@ static bw_status open_devices(bw_runtime *runtime, const int *devices, int count
     return BW_OK;
 }
 
-/* Some errors stick to a CUDA context, so one that failed is dropped. That ends this process's
- * context alone. A sound one is kept, since making another takes a tenth of a second. */
+/* This ends this process's context alone, so that a card in exclusive mode is free again. */
 static bw_status close_device(bw_context *context, bw_error *error) {
-    bw_status status = BW_OK;
-    if (context->failed && (status = bw_cuda_enter(context, error)) == BW_OK)
-        status = CUDA(NULL, cudaDeviceReset());
+    bw_status status = bw_cuda_enter(context, error);
+    if (status == BW_OK)
+        status = CUDA(cudaDeviceReset());
     free(context);
     return status;
 }
 
 static bw_status enable_peer(bw_context *context, bw_context *peer, bw_error *error) {
     int possible = 0;
-    BW_TRY(CUDA(context, cudaDeviceCanAccessPeer(&possible, context->device, peer->device)));
+    BW_TRY(CUDA(cudaDeviceCanAccessPeer(&possible, context->device, peer->device)));
     if (!possible)
         return BW_FAIL(error, BW_UNSUPPORTED, "the driver offers no peer access");
     BW_TRY(bw_cuda_enter(context, error));
     cudaError_t code = cudaDeviceEnablePeerAccess(peer->device, 0);
     if (code == cudaErrorTooManyPeers)
         return BW_FAIL(error, BW_UNSUPPORTED, "%s", cudaGetErrorString(code));
-    return bw_cuda_status(context, code == cudaErrorPeerAccessAlreadyEnabled ? cudaSuccess : code,
+    return bw_cuda_status(code == cudaErrorPeerAccessAlreadyEnabled ? cudaSuccess : code,
                           "cudaDeviceEnablePeerAccess", error);
 }
 

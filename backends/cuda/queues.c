@@ -11,8 +11,7 @@ bw_status bw_cuda_queue_create(bw_context *context, bw_queue **out, bw_error *er
     if (!queue)
         return BW_FAIL(error, BW_NO_MEMORY, "out of host memory");
     queue->context = context;
-    bw_status status =
-        CUDA(context, cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking));
+    bw_status status = CUDA(cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking));
     if (status == BW_OK)
         *out = queue;
     else
@@ -21,7 +20,7 @@ bw_status bw_cuda_queue_create(bw_context *context, bw_queue **out, bw_error *er
 }
 
 bw_status bw_cuda_queue_destroy(bw_queue *queue, bw_error *error) {
-    bw_status status = CUDA(queue->context, cudaStreamDestroy(queue->stream));
+    bw_status status = CUDA(cudaStreamDestroy(queue->stream));
     free(queue);
     return status;
 }
@@ -32,7 +31,7 @@ bw_status bw_cuda_mark_create(bw_context *context, bw_mark **out, bw_error *erro
     if (!mark)
         return BW_FAIL(error, BW_NO_MEMORY, "out of host memory");
     mark->context = context;
-    bw_status status = CUDA(context, cudaEventCreate(&mark->event));
+    bw_status status = CUDA(cudaEventCreate(&mark->event));
     if (status == BW_OK)
         *out = mark;
     else
@@ -41,13 +40,13 @@ bw_status bw_cuda_mark_create(bw_context *context, bw_mark **out, bw_error *erro
 }
 
 bw_status bw_cuda_mark_destroy(bw_mark *mark, bw_error *error) {
-    bw_status status = CUDA(mark->context, cudaEventDestroy(mark->event));
+    bw_status status = CUDA(cudaEventDestroy(mark->event));
     free(mark);
     return status;
 }
 
 static bw_status stamp(bw_queue *queue, bw_mark *mark, bw_error *error) {
-    return mark ? CUDA(queue->context, cudaEventRecord(mark->event, queue->stream)) : BW_OK;
+    return mark ? CUDA(cudaEventRecord(mark->event, queue->stream)) : BW_OK;
 }
 
 static bw_status begin(bw_queue *queue, const bw_command *command, bw_error *error) {
@@ -63,7 +62,7 @@ bw_status bw_cuda_copy(bw_queue *queue, const bw_command *command, bw_error *err
                                : dst->host ? cudaMemcpyDeviceToHost
                                            : cudaMemcpyDeviceToDevice;
     BW_TRY(begin(queue, command, error));
-    BW_TRY(CUDA(queue->context, cudaMemcpyAsync(to, from, command->bytes, kind, queue->stream)));
+    BW_TRY(CUDA(cudaMemcpyAsync(to, from, command->bytes, kind, queue->stream)));
     return stamp(queue, command->stamps.end, error);
 }
 
@@ -80,7 +79,7 @@ bw_status bw_cuda_load_kernels(bw_context *context, bw_error *error) {
                 error, BW_UNSUPPORTED,
                 "the kernels cannot be loaded on this card (%s); rebuild with a toolkit and CUDA_ARCH that cover it",
                 cudaGetErrorString(code));
-        BW_TRY(bw_cuda_status(context, code, "cudaFuncGetAttributes", error));
+        BW_TRY(bw_cuda_status(code, "cudaFuncGetAttributes", error));
     }
     return BW_OK;
 }
@@ -100,8 +99,8 @@ bw_status bw_cuda_launch(bw_queue *queue, bw_kernel kernel, const bw_command *co
         block.x = BW_GROUP_THREADS;
     }
     BW_TRY(begin(queue, command, error));
-    BW_TRY(CUDA(queue->context, cudaLaunchKernel(bw_cuda_kernels[kernel], grid, block, arguments, 0,
-                                                 queue->stream)));
+    BW_TRY(
+        CUDA(cudaLaunchKernel(bw_cuda_kernels[kernel], grid, block, arguments, 0, queue->stream)));
     return stamp(queue, command->stamps.end, error);
 }
 
@@ -115,10 +114,10 @@ bw_status bw_cuda_migrate(bw_queue *queue, const bw_command *command, int to_dev
         .type = to_device ? cudaMemLocationTypeDevice : cudaMemLocationTypeHost,
         .id = to_device ? context->device : 0,
     };
-    BW_TRY(CUDA(context, cudaMemPrefetchAsync(pages, command->bytes, where, 0, queue->stream)));
+    BW_TRY(CUDA(cudaMemPrefetchAsync(pages, command->bytes, where, 0, queue->stream)));
 #else
     int where = to_device ? context->device : cudaCpuDeviceId;
-    BW_TRY(CUDA(context, cudaMemPrefetchAsync(pages, command->bytes, where, queue->stream)));
+    BW_TRY(CUDA(cudaMemPrefetchAsync(pages, command->bytes, where, queue->stream)));
 #endif
     return stamp(queue, command->stamps.end, error);
 }
@@ -131,19 +130,19 @@ bw_status bw_cuda_flush(bw_queue *queue, bw_error *error) {
 
 bw_status bw_cuda_wait(bw_queue *queue, bw_error *error) {
     BW_TRY(bw_cuda_enter(queue->context, error));
-    return CUDA(queue->context, cudaStreamSynchronize(queue->stream));
+    return CUDA(cudaStreamSynchronize(queue->stream));
 }
 
 bw_status bw_cuda_await(bw_queue *queue, bw_mark *mark, bw_error *error) {
     BW_TRY(bw_cuda_enter(queue->context, error));
-    return CUDA(queue->context, cudaStreamWaitEvent(queue->stream, mark->event, 0));
+    return CUDA(cudaStreamWaitEvent(queue->stream, mark->event, 0));
 }
 
 bw_status bw_cuda_elapsed(bw_mark *from, bw_mark *to, double *seconds, bw_error *error) {
     float milliseconds = 0;
-    BW_TRY(CUDA(from->context, cudaEventSynchronize(from->event)));
-    BW_TRY(CUDA(from->context, cudaEventSynchronize(to->event)));
-    BW_TRY(CUDA(from->context, cudaEventElapsedTime(&milliseconds, from->event, to->event)));
+    BW_TRY(CUDA(cudaEventSynchronize(from->event)));
+    BW_TRY(CUDA(cudaEventSynchronize(to->event)));
+    BW_TRY(CUDA(cudaEventElapsedTime(&milliseconds, from->event, to->event)));
     *seconds = (double)milliseconds * 1e-3;
     return BW_OK;
 }

@@ -3,7 +3,7 @@
 #include "judge/checks.h"
 #include "report/formats/compat.h"
 #include "report/read.h"
-#include "run/supervisor.h"
+#include "util/signals.h"
 
 bw_exit bw_usage_error(const char *problem) {
     bw_complain("%s", problem);
@@ -49,10 +49,9 @@ bw_exit bw_deliver_results(bw_results *results) {
     const bw_run *run = results->report.runs.items;
     check(results);
     bw_exit status = bw_exit_status(&results->report);
-    bool written = true;
+
     results->report.tolerance_percent = options->tolerance_percent;
-    BW_EACH (output, results->outputs)
-        written &= bw_write_output(output, &results->report);
+    bool written = bw_write_outputs(&results->outputs, &results->report);
     bw_release_signals();
 
     if (options->compat) {

@@ -11,10 +11,10 @@ typedef struct {
     bool tried;
     bw_status status;    /* of starting it */
     const char *message; /* why it is unusable, or its advice */
-    bw_backend api;      /* members that the module lacks are NULL */
+    bw_backend api; /* members that the module lacks are NULL; the supervisor has only `features` */
     bw_runtime *runtime;
     int device_count;
-    bool lost_device; /* one of them could not be described */
+    bool incomplete; /* it crashed or hung while starting, or a device could not be described */
 } bw_module;
 
 typedef BW_LIST(bw_module) bw_modules;

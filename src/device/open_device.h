@@ -4,7 +4,7 @@
 #define BW_OPEN_DEVICE_H
 
 #include "device/allocation.h"
-#include "device/cards.h"
+#include "device/device.h"
 #include "util/resources.h"
 #include "util/thread_pool.h"
 

@@ -39,6 +39,11 @@ void bw_withhold(bw_arena *arena, bw_result *row, bw_verdict verdict, const char
     *row = bare;
 }
 
+void bw_fail_row(bw_arena *arena, bw_result *row, bw_finding cause) {
+    bw_withhold(arena, row, BW_ERROR, cause.message);
+    bw_add_finding(arena, row, cause.id, "%s", cause.message);
+}
+
 /* A busy host wakes late now and then, so one long span proves nothing; an impossible one does. */
 const char *bw_clock_fault(const bw_evidence *evidence) {
     size_t too_short = 0, count = evidence->device_seconds.count;

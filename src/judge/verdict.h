@@ -34,6 +34,8 @@ const char *bw_clock_fault(const bw_evidence *evidence);
 void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
 /* Leaves the row without a number. `verdict` is BW_SKIPPED or BW_ERROR. */
 void bw_withhold(bw_arena *arena, bw_result *row, bw_verdict verdict, const char *reason);
+/* Makes it an error row, for a cause that is a BW_FAILURE. */
+void bw_fail_row(bw_arena *arena, bw_result *row, bw_finding cause);
 /* Judges a figure whose data cannot be checked: invalid, plausible or unchecked. For a link that
  * may be idling, `awake_gb_per_s` is what it could carry under load; otherwise NaN. */
 bw_verdict bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s);

@@ -10,10 +10,14 @@ typedef enum {
     BW_OF_LINK = 4,      /* the link gives less than it should */
     BW_OF_CARD = 8,      /* it holds for the card, through whichever backend */
     BW_MANY_CAUSES = 16, /* each different message is worth telling */
+    BW_FAILURE = 32,     /* it is why an error row has no figure, and repeats its reason */
 } bw_finding_trait;
 
 /* clang-format off */
 #define BW_FINDINGS(X) \
+    X(BW_CRASHED, "crashed", BW_FAILURE | BW_OF_CARD) \
+    X(BW_HUNG, "hung", BW_FAILURE | BW_OF_CARD) \
+    X(BW_DEVICE_ERROR, "device-error", BW_FAILURE | BW_OF_CARD) \
     X(BW_EXCEEDS_LINK, "exceeds-link", BW_INVALIDATES | BW_CATCHES) \
     X(BW_NOT_ON_LINK, "not-on-link", BW_INVALIDATES | BW_CATCHES) \
     X(BW_DATA_MISMATCH, "data-mismatch", BW_INVALIDATES | BW_CATCHES) \

@@ -1,10 +1,12 @@
 #include "report/output.h"
+#include "util/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -157,11 +159,29 @@ static int write_and_close(int file, bool sync, const bw_output *output, const b
     return fclose(out) != 0 && code == 0 ? errno : code;
 }
 
+/* A FIFO cannot be opened until it has a reader. Once it is, a signal may end the writing. */
+static int open_in_place(const target *t) {
+    struct stat status;
+    bool fifo = stat(t->path, &status) == 0 && S_ISFIFO(status.st_mode);
+    int file;
+    while ((file = open(t->path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, t->mode)) < 0) {
+        if (!fifo || errno != ENXIO)
+            return -1;
+        if (bw_signal_pending()) {
+            errno = EINTR;
+            return -1;
+        }
+        (void)poll(NULL, 0, 20);
+    }
+    bw_release_signals();
+    (void)fcntl(file, F_SETFL, 0); /* if that fails, so does a write that would block */
+    return file;
+}
+
 static int write_target(target *t, const bw_output *output, const bw_report *report) {
     if (t->way == STANDARD_OUTPUT)
         return flush(stdout, output->write(stdout, report));
-    int file = t->way == REPLACE ? open_temporary(t)
-                                 : open(t->path, O_WRONLY | O_CREAT | O_CLOEXEC, t->mode);
+    int file = t->way == REPLACE ? open_temporary(t) : open_in_place(t);
     if (file < 0)
         return errno;
     if (t->way == IN_PLACE)
@@ -175,10 +195,17 @@ static int write_target(target *t, const bw_output *output, const bw_report *rep
     return code;
 }
 
-bool bw_write_output(const bw_output *output, const bw_report *report) {
-    target t;
-    int code = find_target(output->path, &t);
-    return complain(output->path, code ? code : write_target(&t, output, report));
+bool bw_write_outputs(const bw_outputs *outputs, const bw_report *report) {
+    bool written = true;
+    for (int replacing = 1; replacing >= 0; replacing--) {
+        BW_EACH (output, *outputs) {
+            target t;
+            int code = find_target(output->path, &t);
+            if ((t.way == REPLACE) == replacing)
+                written &= complain(output->path, code ? code : write_target(&t, output, report));
+        }
+    }
+    return written;
 }
 
 bool bw_finish_stdout(bool written) {

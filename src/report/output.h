@@ -20,7 +20,8 @@ const char *bw_plan_outputs(bw_arena *arena, const bw_request *options, const bw
                             bw_outputs *outputs);
 /* These say on stderr what failed. The first changes nothing. */
 bool bw_can_write(const bw_output *output);
-bool bw_write_output(const bw_output *output, const bw_report *report);
+/* Files come first. A held signal ends the wait for a pipe's reader. */
+bool bw_write_outputs(const bw_outputs *outputs, const bw_report *report);
 /* Flushes standard output, given whether its writer succeeded. */
 bool bw_finish_stdout(bool written);
 

@@ -2,15 +2,15 @@
 #include "suites/suites.h"
 
 static void plan_tests(bw_plan *plan, const bw_devices *devices, bool across_cards) {
-    const bw_request *options = plan->process->options;
+    const bw_request *options = plan->options;
     for (bw_test test = BW_TEST_BANDWIDTH; test < BW_TEST_END && devices->count; test++)
         if (bw_suite_of(test)->across_cards == across_cards &&
             bw_chosen(options->tests, test, false) && !BW_EXCLUDED(options, test, test))
             bw_suite_of(test)->plan(plan, devices);
 }
 
-bw_plan bw_make_plan(bw_process *process, const bw_machine *machine) {
-    bw_plan plan = {.process = process};
+bw_plan bw_make_plan(bw_arena *arena, const bw_request *options, const bw_machine *machine) {
+    bw_plan plan = {.arena = arena, .options = options, .room = bw_host_room("/proc", "/sys")};
     BW_EACH (device, machine->devices)
         if ((*device)->selected)
             plan_tests(&plan, &(bw_devices){.items = device, .count = 1}, false);
@@ -18,7 +18,7 @@ bw_plan bw_make_plan(bw_process *process, const bw_machine *machine) {
         bw_devices devices = {0};
         BW_EACH (device, machine->devices)
             if ((*device)->selected && (*device)->module == module)
-                BW_PUSH(process->arena, devices, *device);
+                BW_PUSH(arena, devices, *device);
         plan_tests(&plan, &devices, true);
     }
     return plan;

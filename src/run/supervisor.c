@@ -1,142 +1,296 @@
 #include "run/supervisor.h"
 
-#include "judge/verdict.h"
+#include "run/worker.h"
+#include "util/signals.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/signalfd.h>
-#include <time.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-enum { TICK_MILLISECONDS = 50, GRACE_TICKS = 12 };
+/* Time is counted in ticks, so that a suspended process times nothing out. */
+#define TICK_SECONDS 0.05
+/* For a worker to give up its job after a signal, and for the kernel to clear away a killed one. */
+#define GRACE_SECONDS 2.0
 
-typedef struct {
-    bw_journal *journal;
-    int done, signals;
-    bool progress;
-    size_t step;
-    uint64_t ticks, ticks_since_stop; /* counted, so that a suspended process times nothing out */
-} watch;
-
-static sigset_t stopping_signals(void) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGTERM);
-    return set;
+static double driver_seconds(const bw_supervisor *s) {
+    return s->options->timeout_seconds > 0 ? fmax(s->options->timeout_seconds, 10) : 120;
 }
 
-void bw_release_signals(void) {
-    sigset_t set = stopping_signals();
-    while (sigtimedwait(&set, NULL, &(struct timespec){0}) > 0)
-        continue;
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-}
-
-static void *run(void *argument) {
-    const watch *w = argument;
-    int done = w->done;
-    bw_run_all(w->journal);
-    if (eventfd_write(done, 1) != 0)
-        abort(); /* a new counter cannot overflow */
-    return NULL;
-}
-
-/* By default: two minutes, and the row's transfers at a crawl. */
-static double allowed_seconds(const bw_journal *journal) {
-    const bw_request *options = journal->options;
-    if (options->timeout_seconds > 0)
-        return journal->current ? options->timeout_seconds : fmax(options->timeout_seconds, 10);
-    double bytes = journal->current ? fmax((double)journal->current->bytes, 32e6) : 0;
-    return 120 + bytes * fmax((double)options->samples, 5) / 50e6;
-}
-
-static void show_progress(const bw_journal *journal) {
-    bw_arena scratch = {0};
-    fputs("\r\033[K", stderr);
-    if (journal && journal->current)
-        bw_put_plain(stderr, bw_format(&scratch, "[%zu/%zu] %.60s", journal->run.results.count + 1,
-                                       journal->total, bw_row_label(&scratch, journal->current)));
-    bw_arena_free(&scratch);
-}
-
-static void record_time_out(bw_arena *arena, bw_journal *journal) {
-    const char *cause =
-        bw_format(arena, "no answer within %g s; the device or its driver may be hung",
-                  allowed_seconds(journal));
-    if (journal->current) {
-        bw_result row = *journal->current;
-        bw_withhold(arena, &row, BW_ERROR, bw_format(arena, "timed out: %s", cause));
-        BW_PUSH(arena, journal->run.results, row);
-        return;
-    }
-    journal->run.notes.capacity = 0; /* the runner shares this list's spare room */
-    BW_PUSH(arena, journal->run.notes,
-            bw_format(arena, "%s the drivers timed out: %s.",
-                      journal->step ? "Closing" : "Starting", cause));
-}
-
-/* Returns false to give up on the runner. The journal then stays locked, which holds it still. */
-static bool look_in(bw_arena *arena, watch *w) {
-    bw_journal *journal = w->journal;
-    pthread_mutex_lock(&journal->lock);
-    if (journal->step != w->step) {
-        w->step = journal->step;
-        w->ticks = 0;
-        if (w->progress)
-            show_progress(journal);
-    }
-    if (journal->stop && ++w->ticks_since_stop > GRACE_TICKS)
-        return false;
-    if ((double)(w->ticks++ * TICK_MILLISECONDS) / 1e3 > allowed_seconds(journal)) {
-        record_time_out(arena, journal);
-        return false;
-    }
-    pthread_mutex_unlock(&journal->lock);
-    return true;
-}
-
-static bool keep_watch(bw_arena *arena, watch *w) {
-    for (;;) {
-        struct pollfd sources[] = {{.fd = w->done, .events = POLLIN},
-                                   {.fd = w->journal->stop ? -1 : w->signals, .events = POLLIN}};
-        if (poll(sources, BW_COUNT(sources), TICK_MILLISECONDS) < 0 && errno == EINTR)
-            continue;
-        if (sources[0].revents)
-            return true;
-        if (sources[1].revents)
-            w->journal->stop = true;
-        if (!look_in(arena, w))
-            return false;
-    }
-}
-
-bool bw_supervise(bw_arena *arena, bw_journal *journal) {
-    sigset_t set = stopping_signals();
-    pthread_t thread;
-    watch *w = bw_alloc(arena, 1, sizeof *w); /* the runner may outlive this call */
-    *w = (watch){.journal = journal,
-                 .done = eventfd(0, EFD_CLOEXEC),
-                 .signals = signalfd(-1, &set, SFD_CLOEXEC),
-                 .progress = isatty(STDERR_FILENO) && !bw_is(getenv("TERM"), "dumb")};
-    int code = w->done < 0 || w->signals < 0 ? errno : pthread_sigmask(SIG_BLOCK, &set, NULL);
-    if (code == 0)
-        code = pthread_create(&thread, NULL, run, w);
-    if (code != 0) {
-        BW_PUSH(arena, journal->run.notes,
-                bw_format(arena, "The measuring thread could not be started: %s.", strerror(code)));
+bool bw_open_supervisor(bw_supervisor *s) {
+    struct timespec tick = {.tv_nsec = (long)(TICK_SECONDS * 1e9)};
+    void *shared =
+        mmap(NULL, sizeof *s->stop, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    s->stop = shared == MAP_FAILED ? NULL : shared;
+    s->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (s->stop && s->timer >= 0 &&
+        timerfd_settime(s->timer, 0, &(struct itimerspec){tick, tick}, NULL) == 0 &&
+        signal(SIGCHLD, SIG_DFL) != SIG_ERR && bw_hold_signals())
         return true;
+    BW_PUSH(s->arena, *s->notes,
+            bw_format(s->arena, "No worker could be started: %s.", strerror(errno)));
+    return false;
+}
+
+static void shut(int *descriptor) {
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+}
+
+/* The worker keeps none of the caller's pipes, whose readers would wait for it too. */
+static _Noreturn void become_worker(bw_supervisor *s, const bw_worker *worker, pid_t parent,
+                                    int socket, int chatter) {
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
+        dup2(chatter, STDOUT_FILENO) < 0 || dup2(chatter, STDERR_FILENO) < 0 ||
+        (nothing >= 0 && dup2(nothing, STDIN_FILENO) < 0))
+        _Exit(EXIT_FAILURE);
+    shut(&nothing);
+    shut(&chatter);
+    shut(&s->timer);
+    BW_EACH (other, s->workers) {
+        shut(&(*other)->socket);
+        shut(&(*other)->chatter);
     }
-    bool finished = keep_watch(arena, w) && pthread_join(thread, NULL) == 0;
-    if (w->progress)
-        show_progress(NULL);
-    if (finished) {
-        close(w->done);
-        close(w->signals);
+    bw_serve(socket, s->options, *worker->module, s->stop);
+    exit(EXIT_SUCCESS);
+}
+
+static void spawn(bw_supervisor *s, bw_worker *worker) {
+    int sockets[2] = {-1, -1}, chatter[2] = {-1, -1};
+    pid_t parent = getpid(), pid = -1;
+    bool ready = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 &&
+                 pipe2(chatter, O_CLOEXEC) == 0 && fcntl(chatter[0], F_SETFL, O_NONBLOCK) == 0;
+    worker->socket = sockets[0];
+    worker->chatter = chatter[0];
+    (void)fflush(NULL); /* lest the worker print it again; a failure shows at the last flush */
+    if (ready && (pid = fork()) == 0)
+        become_worker(s, worker, parent, sockets[1], chatter[1]);
+    worker->refusal = pid < 0 ? errno : 0;
+    worker->pid = BW_MAX(pid, 0);
+    shut(&sockets[1]);
+    shut(&chatter[1]);
+}
+
+bw_worker *bw_idle_worker(bw_supervisor *s, bw_module *module) {
+    BW_EACH (worker, s->workers)
+        if ((*worker)->module == module && !(*worker)->busy && !(*worker)->gone)
+            return *worker;
+    bw_worker *worker = bw_alloc(s->arena, 1, sizeof *worker);
+    worker->module = module;
+    BW_PUSH(s->arena, s->workers, worker);
+    spawn(s, worker);
+    return worker;
+}
+
+void bw_give_order(bw_supervisor *s, bw_worker *worker, const bw_message *order,
+                   double allowed_seconds) {
+    worker->busy = true;
+    worker->holding = order->head.kind == BW_MEASURE;
+    worker->allowed_seconds = allowed_seconds > 0 ? allowed_seconds : driver_seconds(s);
+    worker->silent_seconds = worker->started || allowed_seconds <= 0 ? 0 : -driver_seconds(s);
+    worker->started = true;
+    (void)bw_send(worker->socket, order); /* a worker that is gone shows in bw_await_news */
+}
+
+/* Says whether there may be more. */
+static bool pass_on_chatter(bw_worker *worker) {
+    char text[4096];
+    ssize_t got = worker->chatter < 0 ? -1 : read(worker->chatter, text, sizeof text);
+    if (got == 0)
+        shut(&worker->chatter);
+    return got > 0 && fwrite(text, 1, (size_t)got, stderr) > 0;
+}
+
+/* False if it has not ended in time. *status is that of waitpid. */
+static bool reap(bw_worker *worker, double seconds, int *status) {
+    for (int waited = 0; worker->pid && waited <= seconds * 1e3; waited++) {
+        if (waitpid(worker->pid, status, WNOHANG) != 0)
+            worker->pid = 0;
+        else if (!pass_on_chatter(worker))
+            (void)poll(NULL, 0, 1);
     }
-    return finished;
+    while (!worker->pid && pass_on_chatter(worker))
+        continue;
+    return !worker->pid;
+}
+
+void bw_dismiss(bw_worker *worker) {
+    worker->gone = true;
+    worker->busy = worker->holding = false;
+    shut(&worker->socket);
+    bw_arena_free(&worker->inbox.arena);
+}
+
+static int kill_and_reap(bw_supervisor *s, bw_worker *worker) {
+    int status = 0;
+    if (worker->pid && (kill(worker->pid, SIGKILL) != 0 || !reap(worker, GRACE_SECONDS, &status))) {
+        BW_PUSH(
+            s->arena, *s->notes,
+            bw_format(
+                s->arena,
+                "The %s worker, process %d, cannot be killed: its driver holds it. The card probably needs a reset.",
+                worker->module->name, (int)worker->pid));
+        worker->pid = 0;
+    }
+    bw_dismiss(worker);
+    shut(&worker->chatter);
+    return status;
+}
+
+void bw_kill_worker(bw_supervisor *s, bw_worker *worker) {
+    (void)kill_and_reap(s, worker);
+}
+
+static const char *ending(bw_arena *arena, int status) {
+    return WIFSIGNALED(status) ? bw_format(arena, "was ended by signal %d (%s)", WTERMSIG(status),
+                                           strsignal(WTERMSIG(status)))
+                               : bw_format(arena, "exited with status %d", WEXITSTATUS(status));
+}
+
+static bw_news crashed(bw_supervisor *s, bw_worker *worker) {
+    const char *name = worker->module->name;
+    const char *how = ending(s->arena, kill_and_reap(s, worker));
+    return (bw_news){
+        .worker = worker,
+        .loss = {
+            .id = BW_CRASHED,
+            .message =
+                worker->refusal
+                    ? bw_format(s->arena, "no %s worker could be started: %s", name,
+                                strerror(worker->refusal))
+                    : bw_format(
+                          s->arena,
+                          "crashed: the %s worker %s; see its driver's messages and the kernel's log",
+                          name, how)}};
+}
+
+static bw_news hung(bw_supervisor *s, bw_worker *worker) {
+    bw_kill_worker(s, worker);
+    return (bw_news){
+        .worker = worker,
+        .loss = {.id = BW_HUNG,
+                 .message = bw_format(
+                     s->arena,
+                     "timed out: no answer within %g s; the device or its driver may be hung",
+                     worker->allowed_seconds)}};
+}
+
+static void count_tick(bw_supervisor *s) {
+    uint64_t expirations;
+    if (!*s->stop && bw_signal_pending()) {
+        *s->stop = true;
+        s->stopped_at = s->seconds;
+    }
+    if (read(s->timer, &expirations, sizeof expirations) <= 0)
+        return;
+    s->seconds += TICK_SECONDS;
+    BW_EACH (worker, s->workers)
+        (*worker)->silent_seconds += TICK_SECONDS;
+}
+
+/* Waits for a tick at most. The result's worker is NULL if there is no news. */
+static bw_news listen_once(bw_supervisor *s, struct pollfd *sources, bw_arena *arena) {
+    size_t count = s->workers.count;
+    for (size_t i = 0; i < count; i++) {
+        const bw_worker *worker = s->workers.items[i];
+        sources[i] = (struct pollfd){.fd = worker->busy ? worker->socket : -1, .events = POLLIN};
+        sources[count + i] = (struct pollfd){.fd = worker->chatter, .events = POLLIN};
+    }
+    sources[2 * count] = (struct pollfd){.fd = s->timer, .events = POLLIN};
+    (void)poll(sources, 2 * count + 1, -1); /* after a failure, none is ready */
+    count_tick(s);
+    bw_news news = {0};
+    for (size_t i = 0; i < count; i++) {
+        bw_worker *worker = s->workers.items[i];
+        if (sources[count + i].revents)
+            (void)pass_on_chatter(worker);
+        bw_receipt receipt = sources[i].revents
+                                 ? bw_receive(worker->socket, &worker->inbox, arena, &news.message)
+                                 : BW_INCOMPLETE;
+        if (receipt == BW_CLOSED || (worker->busy && worker->refusal))
+            return crashed(s, worker);
+        if (receipt == BW_RECEIVED) {
+            worker->busy = news.message.head.kind == BW_INTERIM;
+            worker->silent_seconds = 0;
+            news.worker = worker;
+            break;
+        }
+        if (worker->busy && !sources[i].revents && worker->silent_seconds > worker->allowed_seconds)
+            return hung(s, worker);
+    }
+    return news;
+}
+
+static bool any_busy(const bw_supervisor *s) {
+    BW_EACH (worker, s->workers)
+        if ((*worker)->busy)
+            return true;
+    return false;
+}
+
+static bool out_of_patience(const bw_supervisor *s) {
+    return *s->stop && s->seconds > s->stopped_at + GRACE_SECONDS;
+}
+
+bw_news bw_await_news(bw_supervisor *s, bw_arena *arena) {
+    bw_arena scratch = {0};
+    struct pollfd *sources = bw_alloc(&scratch, 2 * s->workers.count + 1, sizeof *sources);
+    bw_news news = {0};
+    while (!news.worker && any_busy(s) && !out_of_patience(s))
+        news = listen_once(s, sources, arena);
+    bw_arena_free(&scratch);
+    BW_EACH (note, news.message.run.notes)
+        if (!bw_contains(s->notes, *note))
+            BW_PUSH(s->arena, *s->notes, bw_format(s->arena, "%s", *note));
+    return news;
+}
+
+static void note_closing(bw_supervisor *s, const bw_worker *worker, const char *what) {
+    BW_PUSH(
+        s->arena, *s->notes,
+        bw_format(s->arena, "While the %s drivers were closing: %s.", worker->module->name, what));
+}
+
+void bw_let_go(bw_supervisor *s, bw_worker *worker) {
+    if (!worker->holding || worker->busy)
+        return;
+    bw_give_order(s, worker, &(bw_message){.head.kind = BW_LET_GO}, 0);
+    bw_news news = bw_await_news(s, s->arena);
+    if (news.loss.id)
+        note_closing(s, worker, news.loss.message);
+}
+
+void bw_close_supervisor(bw_supervisor *s) {
+    BW_EACH (worker, s->workers)
+        if ((*worker)->busy)
+            bw_kill_worker(s, *worker);
+    BW_EACH (worker, s->workers) {
+        bw_let_go(s, *worker);
+        if ((*worker)->busy)
+            bw_kill_worker(s, *worker);
+        bw_dismiss(*worker);
+    }
+    BW_EACH (worker, s->workers) {
+        int status = 0;
+        if (!reap(*worker, GRACE_SECONDS * (*s->stop ? 1 : 5), &status))
+            bw_kill_worker(s, *worker);
+        else if (status != 0)
+            note_closing(s, *worker,
+                         bw_format(s->arena, "the worker %s", ending(s->arena, status)));
+        shut(&(*worker)->chatter);
+    }
+    shut(&s->timer);
+    if (s->stop)
+        (void)munmap(s->stop, sizeof *s->stop);
+    s->stop = NULL;
 }

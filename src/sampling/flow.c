@@ -4,9 +4,8 @@
 
 enum { MOST_BATCH = 64 };
 
-uint64_t bw_default_bytes(const bw_process *process, const bw_device *device) {
-    uint64_t room = BW_MIN(device->info.memory_bytes, process->room.bytes) / 6,
-             bytes = 256 * BW_MIB;
+uint64_t bw_default_bytes(bw_room host, const bw_device *device) {
+    uint64_t room = BW_MIN(device->info.memory_bytes, host.bytes) / 6, bytes = 256 * BW_MIB;
     while (bytes > BW_MIB && (bytes > room || bytes > device->info.max_buffer_bytes))
         bytes /= 2;
     return bytes;
@@ -16,7 +15,7 @@ uint64_t bw_default_bytes(const bw_process *process, const bw_device *device) {
 static uint64_t window_bytes(const bw_flow *flow) {
     const bw_process *process = flow->spec.opened->process;
     uint64_t largest = BW_MAX(flow->state.stride, 32 * BW_MIB);
-    uint64_t usual = bw_default_bytes(process, flow->spec.opened->device);
+    uint64_t usual = bw_default_bytes(process->room, flow->spec.opened->device);
     largest = BW_MAX(largest, flow->spec.sweep_largest_bytes);
     return BW_MIN(bw_round_up(largest, 4096), usual);
 }

@@ -96,6 +96,6 @@ static inline bool bw_flow_crosses(const bw_flow *flow) {
 }
 
 /* 256 MiB, or less on a small device or host. */
-uint64_t bw_default_bytes(const bw_process *process, const bw_device *device);
+uint64_t bw_default_bytes(bw_room host, const bw_device *device);
 
 #endif

@@ -74,7 +74,7 @@ static bw_status elapsed(const bw_flow *flow, bw_mark *from, bw_mark *to, double
     return BW_OK;
 }
 
-/* Legs that one thread issues share a device, and so a clock. */
+/* Flows that one thread issues share a device, and so a clock. */
 static bw_status record_times(bw_flow_group *group, bw_evidence *whole, bw_error *error) {
     bw_arena *scratch = &group->items->spec.opened->process->scratch;
     double began = INFINITY, ended = -INFINITY, first = 0, last = -INFINITY;

@@ -4,7 +4,7 @@
 
 #include "sampling/flow.h"
 
-/* Legs that run at once. */
+/* Flows that run at once. */
 typedef struct {
     bw_flow *items;
     size_t count;

@@ -50,7 +50,7 @@ static bool direction_chosen(const bw_request *options, const cell *c, bw_direct
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
 
-    const bw_request *options = plan->process->options;
+    const bw_request *options = plan->options;
     for (const cell *c = cells; c < cells + BW_COUNT(cells); c++) {
         for (bw_direction direction = BW_H2D; direction <= BW_D2D; direction++) {
             if (!cell_chosen(options, c) || !direction_chosen(options, c, direction))

@@ -103,7 +103,7 @@ static bw_status run_together(bw_process *process, const bw_job *job, bw_result 
 }
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
-    const bw_request *options = plan->process->options;
+    const bw_request *options = plan->options;
     for (int i = 0; i < 4; i++) {
         bool mapped = i >= 2;
         bw_job job = bw_new_job(BW_TEST_CONCURRENT, devices, 0);
@@ -123,8 +123,9 @@ static void plan_rows(bw_plan *plan, const bw_devices *devices) {
         }
         job.first = 0;
         job.row.variant = "together";
-        job.row.device = bw_format(plan->process->arena, "%s:all", devices->items[0]->module->name);
+        job.row.device = bw_format(plan->arena, "%s:all", devices->items[0]->module->name);
         job.run = run_together;
+        job.every_card = true;
         bw_plan_sizes(plan, job, UINT64_MAX);
     }
 }

@@ -85,26 +85,25 @@ static const bw_method methods[] = {
                 .check = check_allocation, .end = release),
 };
 
-static void note_managed_access(bw_process *process, const bw_device *device) {
-    bw_error unused;
+static void note_managed_access(bw_plan *plan, const bw_device *device) {
     const char *answer = NULL;
-    if (bw_device_supports(device, BW_MEM_SVM, &unused) == BW_OK)
+    if (device->supported & BW_BIT(BW_MEM_SVM))
         answer = "may touch shared virtual memory only while it is mapped, and not during a kernel";
-    else if (bw_device_supports(device, BW_OP_MIGRATE, &unused) == BW_OK)
+    else if (device->supported & BW_BIT(BW_OP_MIGRATE))
         answer = "may touch managed memory while a kernel runs";
-    else if (bw_device_supports(device, BW_MEM_MANAGED, &unused) == BW_OK)
+    else if (device->supported & BW_BIT(BW_MEM_MANAGED))
         answer = "may not touch managed memory while any kernel runs: that is a bus error";
     if (answer)
-        BW_PUSH(process->arena, process->notes,
-                bw_format(process->arena, "With %s, the CPU %s.", device->id, answer));
+        BW_PUSH(plan->arena, plan->notes,
+                bw_format(plan->arena, "With %s, the CPU %s.", device->id, answer));
 }
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
-    note_managed_access(plan->process, devices->items[0]);
+    note_managed_access(plan, devices->items[0]);
     BW_EACH (kind, bw_host_kinds) {
         bw_memory memory = bw_memory_of(*kind);
         /* The others are held against pageable memory. */
-        if (*kind != BW_MEM_PAGEABLE && !bw_chosen(plan->process->options->memories, memory, true))
+        if (*kind != BW_MEM_PAGEABLE && !bw_chosen(plan->options->memories, memory, true))
             continue;
         bw_job job = bw_new_job(BW_TEST_HOST, devices, 0);
         job.row.memory = memory;

@@ -19,17 +19,17 @@ bw_job bw_new_job(bw_test test, const bw_devices *devices, size_t first) {
 }
 
 void bw_plan_add(bw_plan *plan, bw_job job) {
-    const bw_request *options = plan->process->options;
+    const bw_request *options = plan->options;
     uint64_t offered = job.devices.items[0]->module->api.features;
     job.needs |= BW_BIT(job.kind) | job.method->needs;
     job.row.method = job.method->id;
     if (!(job.needs & ~offered) && !BW_EXCLUDED(options, memory, job.row.memory) &&
         !BW_EXCLUDED(options, method, job.row.method))
-        BW_PUSH(plan->process->arena, plan->jobs, job);
+        BW_PUSH(plan->arena, plan->jobs, job);
 }
 
 void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes) {
-    const bw_request *options = plan->process->options;
+    const bw_request *options = plan->options;
     BW_EACH (size, options->sizes) {
         job.row.bytes = (int64_t)*size;
         bw_plan_add(plan, job);
@@ -37,7 +37,7 @@ void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes) {
     if (options->sizes.count)
         return;
     BW_EACH (device, job.devices) {
-        uint64_t bytes = bw_default_bytes(plan->process, *device);
+        uint64_t bytes = bw_default_bytes(plan->room, *device);
         usual_bytes = BW_MIN(usual_bytes, bytes);
     }
     job.row.bytes = (int64_t)usual_bytes;

@@ -8,6 +8,7 @@ typedef struct bw_job {
     bw_result row;        /* what is known before it runs */
     bw_devices devices;   /* these become the process's open devices */
     size_t first, second; /* the open devices that it is about */
+    bool every_card;      /* it is about all of them, or as many as still work */
     uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
     bw_feature kind;
     const bw_method *method;
@@ -18,8 +19,11 @@ typedef struct bw_job {
 } bw_job;
 
 typedef struct {
-    bw_process *process;
+    bw_arena *arena;
+    const bw_request *options;
+    bw_room room;
     BW_LIST(bw_job) jobs;
+    bw_texts notes;
 } bw_plan;
 
 /* A job of one device, or of several, with a blank row. */

@@ -85,7 +85,7 @@ static const bw_method chase_method = {.id = BW_BY_KERNEL,
 
 static void plan_copies(bw_plan *plan, bw_job job) {
     static const char *const variants[] = {"queued", "round-trip"};
-    const bw_request *options = plan->process->options;
+    const bw_request *options = plan->options;
     for (bw_direction way = BW_H2D; way <= BW_D2H; way++) {
         job.row.direction = way;
         for (size_t i = 0; i < BW_COUNT(variants); i++) {
@@ -103,7 +103,7 @@ static void plan_copies(bw_plan *plan, bw_job job) {
 }
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
-    const bw_request *options = plan->process->options;
+    const bw_request *options = plan->options;
     BW_EACH (kind, bw_host_kinds) {
         bw_memory memory = bw_memory_of(*kind);
         bw_job job = bw_new_job(BW_TEST_LATENCY, devices, 0);

@@ -236,7 +236,7 @@ static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     static const char *const variants[] = {"one-stream", "by-stream", "by-stage", "no-copies"};
-    const bw_request *options = plan->process->options;
+    const bw_request *options = plan->options;
     for (size_t i = 0; i < 2 * BW_COUNT(variants); i++) {
         bool pinned = i < BW_COUNT(variants);
         bw_job job = bw_new_job(BW_TEST_OVERLAP, devices, 0);

@@ -116,6 +116,7 @@ class Case(unittest.TestCase):
         self.assertIn(
             outcome.status, allowed, f"{args} {env}\n{outcome.err}\n{outcome.out or ''}"[:4000]
         )
+        self.assertNotRegex(outcome.err, "Sanitizer|runtime error")  # a worker's has no status
         self.assertEqual(set(outcome.log.get("leaks", ["0"])), {"0"}, f"{args} {env}")
         if "managed" in EXCLUDED and "fault" in EXCLUDED:
             self.assertNotIn("managed", outcome.log)

@@ -12,7 +12,7 @@ MAY_PASS_UNNOTICED = {"cudaDeviceGetAttribute", "clGetDeviceInfo"}
 
 class FailingCalls(Case):
     def fail_each(self, run, least):
-        calls = int(run("fail=0").log["calls"][0])
+        calls = max(map(int, run("fail=0").log["calls"]))
         self.assertGreater(calls, least)
 
         def attempt(number):

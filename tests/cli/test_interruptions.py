@@ -39,7 +39,7 @@ class Stopping(Case):
         return out, saved["results"], log.read_text()
 
     def test_a_signal_while_the_device_hangs(self):
-        for number in signal.SIGINT, signal.SIGTERM:
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             out, rows, _ = self.stop(number, "hang=12345", "hung", *ROWS)
             self.assertEqual([(row["bytes"], row["verdict"]) for row in rows], [(1 << 20, "valid")])
             self.assertIn("The run is incomplete.", out)
@@ -50,7 +50,7 @@ class Stopping(Case):
 
     def test_a_time_out_keeps_the_earlier_rows(self):
         outcome = self.sim("hang=12345,memory=12", *ROWS, "--timeout=3", "--json", status=1)
-        self.assertEqual([row["verdict"] for row in outcome.rows()], ["valid", "error"])
+        self.assertEqual([row["verdict"] for row in outcome.rows()], ["valid", "error", "error"])
         self.assertIn("timed out", outcome.rows()[1]["reason"])
         self.assertFalse(outcome.json["complete"])
 

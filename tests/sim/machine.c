@@ -11,6 +11,7 @@
 
 sim_card sim_cards[SIM_MOST_CARDS];
 _Thread_local int sim_device;
+bool sim_stuck;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int64_t nanoseconds = 1000000000;
 
@@ -41,8 +42,15 @@ SIM_EXPORT int clock_gettime(clockid_t clock_id, struct timespec *tp) {
     return 0;
 }
 
+static int first_card(void) {
+    static int first = -1;
+    if (first < 0)
+        first = (int)sim_number("first", sim_flag("falls-off") && sim_logged("stuck"));
+    return first;
+}
+
 int sim_card_of(int device) {
-    return sim_flag("mig") ? 0 : device + (int)sim_number("first", 0);
+    return sim_flag("mig") ? 0 : device + first_card();
 }
 
 int sim_generation(const sim_card *card) {
@@ -73,7 +81,9 @@ cudaError_t cudaDriverGetVersion(int *driverVersion) {
 
 cudaError_t cudaGetDeviceCount(int *count) {
     SIM_CALL;
-    *count = (int)(sim_number("cards", 1) - sim_number("first", 0));
+    if (sim_flag("abort-start"))
+        abort();
+    *count = (int)sim_number("cards", 1) - first_card();
     if (sim_flag("old-driver"))
         return cudaErrorInsufficientDriver;
     return sim_flag("no-device") ? cudaErrorNoDevice : cudaSuccess;
@@ -81,6 +91,8 @@ cudaError_t cudaGetDeviceCount(int *count) {
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
     SIM_CALL;
+    if (sim_flag_for(sim_card_of(device), "abort-describe"))
+        abort();
     const char *name = getenv("BWTEST_SIM_NAME");
     *prop = (struct cudaDeviceProp){.pciBusID = 0x10 + sim_card_of(device),
                                     .multiProcessorCount = 4,
@@ -118,11 +130,14 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
 
 cudaError_t cudaSetDevice(int device) {
     SIM_CALL;
+    if (sim_flag_for(sim_card_of(device), "abort-open"))
+        abort();
     sim_device = device;
-    return cudaSuccess;
+    return sim_claim(sim_card_of(device), true) ? cudaSuccess : cudaErrorDevicesUnavailable;
 }
 
 cudaError_t cudaDeviceReset(void) {
+    sim_claim(sim_card_of(sim_device), false);
     SIM_CALL;
     return cudaSuccess;
 }

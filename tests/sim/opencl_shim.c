@@ -74,7 +74,6 @@ PLAIN(clEnqueueReadBuffer, !!event, (cl_command_queue a, cl_mem b, cl_bool c, si
 PLAIN(clEnqueueWriteBuffer, !!event, (cl_command_queue a, cl_mem b, cl_bool c, size_t d, size_t e, const void *f, EVENTS), a, b, c, d, e, f, count, after, event)
 PLAIN(clEnqueueCopyBuffer, !!event, (cl_command_queue a, cl_mem b, cl_mem c, size_t d, size_t e, size_t f, EVENTS), a, b, c, d, e, f, count, after, event)
 PLAIN(clEnqueueNDRangeKernel, !!event, (cl_command_queue a, cl_kernel b, cl_uint c, const size_t *d, const size_t *e, const size_t *f, EVENTS), a, b, c, d, e, f, count, after, event)
-MAKES(cl_context, clCreateContext, 1, (const cl_context_properties *a, cl_uint b, const cl_device_id *c, void (*d)(const char *, const void *, size_t, void *), void *e, cl_int *code), a, b, c, d, e)
 MAKES(cl_command_queue, clCreateCommandQueue, 1, (cl_context a, cl_device_id b, cl_command_queue_properties c, cl_int *code), a, b, c)
 MAKES(cl_mem, clCreateBuffer, 1, (cl_context a, cl_mem_flags b, size_t c, void *d, cl_int *code), a, b, c, d)
 MAKES(cl_mem, clCreateSubBuffer, 1, (cl_mem a, cl_mem_flags b, cl_buffer_create_type c, const void *d, cl_int *code), a, b, c, d)
@@ -82,13 +81,37 @@ MAKES(cl_program, clCreateProgramWithSource, 1, (cl_context a, cl_uint b, const 
 MAKES(cl_kernel, clCreateKernel, 1, (cl_program a, const char *b, cl_int *code), a, b)
 MAKES(void *, clEnqueueMapBuffer, 0, (cl_command_queue a, cl_mem b, cl_bool c, cl_map_flags d, size_t e, size_t f, EVENTS, cl_int *code), a, b, c, d, e, f, count, after, event)
 ENDS(clFinish, 0, cl_command_queue)
-ENDS(clReleaseContext, -1, cl_context)
 ENDS(clReleaseCommandQueue, -1, cl_command_queue)
 ENDS(clReleaseMemObject, -1, cl_mem)
 ENDS(clReleaseProgram, -1, cl_program)
 ENDS(clReleaseKernel, -1, cl_kernel)
 ENDS(clReleaseEvent, -1, cl_event)
 /* clang-format on */
+
+SIM_EXPORT cl_context clCreateContext(const cl_context_properties *a, cl_uint b,
+                                      const cl_device_id *c,
+                                      void (*d)(const char *, const void *, size_t, void *),
+                                      void *e, cl_int *code) {
+    REAL(clCreateContext);
+    *code = sim_claim(0, true) ? CL_OUT_OF_RESOURCES : CL_DEVICE_NOT_AVAILABLE;
+    cl_context made =
+        *code != CL_OUT_OF_RESOURCES || sim_fails(__func__) ? NULL : real(a, b, c, d, e, code);
+    sim_hold(made != NULL);
+    return made;
+}
+
+SIM_EXPORT cl_int clReleaseContext(cl_context context) {
+    REAL(clReleaseContext);
+    __typeof__(&clGetContextInfo) ask;
+    find_real("clGetContextInfo", &ask);
+    cl_uint users = 0;
+    if (ask(context, CL_CONTEXT_REFERENCE_COUNT, sizeof users, &users, NULL) == CL_SUCCESS &&
+        users == 1)
+        sim_claim(0, false);
+    cl_int code = real(context);
+    sim_hold(-1);
+    return sim_fails(__func__) ? CL_OUT_OF_RESOURCES : code;
+}
 
 SIM_EXPORT void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size,
                             cl_uint alignment) {

@@ -1,12 +1,15 @@
 #include "script.h"
 
 #include <execinfo.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t routes[1 << 16];
@@ -31,6 +34,43 @@ bool sim_flag(const char *name) {
 double sim_number(const char *key, double usual) {
     const char *value = find(key, '=');
     return value ? strtod(value + 1, NULL) : usual;
+}
+
+bool sim_flag_for(int card, const char *name) {
+    char own[64];
+    snprintf(own, sizeof own, "%s@%d", name, card);
+    return sim_flag(own) || sim_flag(name);
+}
+
+double sim_number_for(int card, const char *key, double usual) {
+    char own[64];
+    snprintf(own, sizeof own, "%s@%d", key, card);
+    return sim_number(own, sim_number(key, usual));
+}
+
+bool sim_logged(const char *key) {
+    const char *path = getenv("BWTEST_SIM_LOG");
+    FILE *log = path ? fopen(path, "r") : NULL;
+    bool found = false;
+    for (char line[256]; log && !found && fgets(line, sizeof line, log);)
+        found = strncmp(line, key, strlen(key)) == 0;
+    if (log)
+        fclose(log);
+    return found;
+}
+
+bool sim_claim(int card, bool take) {
+    static int locks[64];
+    char path[4096];
+    if (!sim_flag("exclusive") || take == (locks[card] > 0))
+        return true;
+    snprintf(path, sizeof path, "%s.card%d", getenv("BWTEST_SIM_LOG"), card);
+    if (take && (locks[card] = open(path, O_RDWR | O_CREAT, 0600)) > 0 &&
+        flock(locks[card], LOCK_EX | LOCK_NB) == 0)
+        return true;
+    close(locks[card]);
+    locks[card] = 0;
+    return !take;
 }
 
 void sim_log(const char *key, const char *text) {
@@ -61,7 +101,7 @@ bool sim_fails(const char *call) {
     size_t slot = (route >> 20) % SLOTS;
     while (routes[slot] && routes[slot] != route)
         slot = (slot + 1) % SLOTS;
-    bool fails = !routes[slot] && ++route_count == victim;
+    bool fails = !routes[slot] && ++route_count == victim && !sim_logged("failed");
     routes[slot] = route;
     pthread_mutex_unlock(&lock);
     if (fails)

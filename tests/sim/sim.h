@@ -12,7 +12,12 @@
  *   zero-stamps reversed-stamps close-stamps
  *   drop-byte                         copies leave out their middle byte
  *   cached                            kernels' bytes never cross the link, at an ordinary rate
- *   hang=BYTES                        a copy of that size never ends
+ *   one-way-stamps                    the time between two stamps round a download is NaN
+ *   hang=BYTES abort=BYTES            a copy of that size never ends, or aborts the process
+ *   sticky=BYTES                      it fails, and so does every later call in the process
+ *   abort-start abort-describe abort-open
+ *   falls-off                         after a sticky error, card 0 is no longer listed
+ * A card's own faults also take the form NAME@CARD.
  * BWTEST_SIM_NAME replaces the cards' name.
  */
 #ifndef SIM_H
@@ -37,13 +42,16 @@ typedef struct {
 /* All state is behind one lock, which SIM_CALL holds until the function returns. */
 extern sim_card sim_cards[SIM_MOST_CARDS];
 extern _Thread_local int sim_device;
+extern bool sim_stuck;
 int sim_lock(void);
 void sim_unlock(const int *held);
 #define SIM_LOCKED __attribute__((cleanup(sim_unlock), unused)) int locked = sim_lock()
 #define SIM_CALL                                                                                   \
     SIM_LOCKED;                                                                                    \
     if (sim_fails(__func__))                                                                       \
-    return cudaErrorUnknown
+        return cudaErrorUnknown;                                                                   \
+    if (sim_stuck)                                                                                 \
+    return cudaErrorIllegalAddress
 
 double sim_now(void);
 void sim_advance_to(double seconds);

@@ -4,6 +4,7 @@
 #include "sim.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -35,7 +36,7 @@ const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {kernels, kernels + 1, kern
 
 typedef struct command {
     struct command *next;
-    int what;
+    int what, card;
     cudaStream_t stream, awaited;
     u64 number; /* in the order of queuing */
     u8 *dst;
@@ -47,6 +48,7 @@ typedef struct command {
 struct CUstream_st {
     int device;
     double free_at;
+    bool downloading;
 };
 
 struct CUevent_st {
@@ -70,7 +72,7 @@ static void execute(const command *c) {
     if (c->what == MEMCPY) {
         u8 middle = c->dst[c->bytes / 2];
         memcpy(c->dst, c->src, c->bytes);
-        if (sim_flag("drop-byte") && c->bytes >= 64)
+        if (sim_flag_for(c->card, "drop-byte") && c->bytes >= 64)
             c->dst[c->bytes / 2] = middle;
     } else if (c->what == PREFETCH) {
         sim_protect(c->src, c->bytes, c->a);
@@ -117,6 +119,7 @@ static void enqueue(command c, int engine, double seconds) {
         *engine_free = c.stream->free_at =
             fmax(sim_now(), fmax(*engine_free, c.stream->free_at)) + 2e-6 + seconds;
     c.number = ++queued;
+    c.card = sim_card_of(c.stream->device);
     if (!(*tail = malloc(sizeof c)))
         abort();
     **tail = c;
@@ -130,10 +133,21 @@ static void finish(cudaStream_t stream, u64 number, double seconds) {
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
-    if ((double)count == sim_number("hang", -1))
-        for (sim_log("hung", "copy");;)
+    int card = sim_card_of(stream->device);
+    if ((double)count == sim_number_for(card, "hang", -1))
+        for (sim_log_number("hung", getpid());;)
             pause();
+    if ((double)count == sim_number_for(card, "abort", -1)) {
+        puts("the driver's last words");
+        fflush(stdout);
+        abort();
+    }
+    if ((double)count == sim_number_for(card, "sticky", -1)) {
+        sim_log("stuck", "copy");
+        sim_stuck = true;
+    }
     SIM_CALL;
+    stream->downloading = kind == cudaMemcpyDeviceToHost;
     sim_kind to = sim_kind_of(dst, count), from = sim_kind_of(src, count);
     bool pageable = to == SIM_PAGEABLE || from == SIM_PAGEABLE;
     if (to == SIM_OVERRUN || from == SIM_OVERRUN || stream->device != sim_device ||
@@ -294,6 +308,8 @@ cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) 
                    : sim_flag("reversed-stamps") ? -1
                    : sim_flag("close-stamps")    ? 0.01
                                                  : 1;
+    if (sim_flag("one-way-stamps") && end->stream->downloading)
+        scale = NAN;
     *ms = (float)((end->seconds - start->seconds) * 1e3 * scale);
     return cudaSuccess;
 }

@@ -39,7 +39,8 @@ static void tell_rows(bw_page *page, tally *t, const bw_run *run, bool grave) {
             const char *cause = bw_finding_is(finding->id, BW_MANY_CAUSES)
                                     ? finding->message
                                     : bw_finding_name(finding);
-            if (bw_finding_is(finding->id, BW_INVALIDATES) == grave && !bw_deliberate(row))
+            if (bw_finding_is(finding->id, BW_INVALIDATES) == grave && !bw_deliberate(row) &&
+                !bw_finding_is(finding->id, BW_FAILURE))
                 tell_once(page, t, row, bw_format(arena, "%s/%s", owner, cause),
                           (bw_notice){bw_finding_name(finding), finding->message, grave});
         }

@@ -1,0 +1,113 @@
+#include "device/device.h"
+
+#include "link/sysfs.h"
+
+#include <string.h>
+
+static const char *uuid_text(bw_arena *arena, const uint8_t uuid[16]) {
+    char *text = bw_alloc(arena, 37, 1), *end = text;
+    for (int i = 0; i < 16; i++)
+        end += snprintf(end, 4, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
+    return text[strspn(text, "0-")] ? text : NULL;
+}
+
+bw_device *bw_new_device(bw_arena *arena, const bw_request *options, bw_module *module,
+                         const bw_device_facts *facts) {
+    bw_device *device = bw_alloc(arena, 1, sizeof *device);
+    bw_card *card = bw_alloc(arena, 1, sizeof *card);
+    *card = (bw_card){.gpu = facts->info.type == BW_TYPE_GPU,
+                      .uuid = uuid_text(arena, facts->info.uuid),
+                      .numa_node = facts->numa_node,
+                      .monitor = {.sysfs = options->sysfs,
+                                  .address = facts->address,
+                                  .attachment = facts->attachment,
+                                  .override = options->link.source ? &options->link : NULL},
+                      .link = bw_blank_link("unknown")};
+    *device = (bw_device){.id = bw_format(arena, "%s:%d", module->name, facts->index),
+                          .module = module,
+                          .index = facts->index,
+                          .info = facts->info,
+                          .supported = facts->supported,
+                          .card = card};
+    return device;
+}
+
+bw_device_facts bw_facts_of(const bw_device *device) {
+    const bw_card *card = device->card;
+    return (bw_device_facts){.index = device->index,
+                             .info = device->info,
+                             .address = card->monitor.address,
+                             .attachment = card->monitor.attachment,
+                             .numa_node = card->numa_node,
+                             .supported = device->supported};
+}
+
+static bw_address device_address(const bw_request *options, const bw_device_info *info) {
+    if (info->pci_bus < 0 || info->pci_device < 0 || info->pci_function < 0)
+        return (bw_address){0};
+    bw_address address = bw_make_address((uint32_t)info->pci_domain, (unsigned)info->pci_bus,
+                                         (unsigned)info->pci_device, (unsigned)info->pci_function);
+    if (info->pci_domain == -1 && !bw_sysfs_find_domain(options->sysfs, info->vendor_id, &address))
+        return (bw_address){0};
+    return address;
+}
+
+bw_status bw_examine_device(const bw_request *options, const bw_module *module, int index,
+                            bw_device_facts *facts, bw_error *error) {
+    bw_device_info *info = &facts->info;
+    bw_error unused;
+    *facts = (bw_device_facts){.index = index, .info = {.struct_bytes = sizeof *info}};
+    info->pci_domain = info->pci_bus = info->pci_device = info->pci_function = -1;
+    BW_TRY(module->api.describe(module->runtime, index, info, error));
+    facts->address = device_address(options, info);
+    facts->attachment = info->attachment;
+    facts->numa_node = bw_sysfs_numa_node(options->sysfs, &facts->address);
+    for (bw_feature feature = 0; feature < 64; feature++)
+        if (bw_module_has(module, feature) &&
+            module->api.supports(module->runtime, index, feature, &unused) == BW_OK)
+            facts->supported |= BW_BIT(feature);
+    return BW_OK;
+}
+
+bw_status bw_device_supports(const bw_device *device, bw_feature feature, bw_error *error) {
+    const bw_module *module = device->module;
+    if (!bw_module_has(module, feature))
+        return BW_FAIL(error, BW_UNSUPPORTED, "the %s backend cannot do this", module->name);
+    return module->api.supports(module->runtime, device->index, feature, error);
+}
+
+bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device) {
+    static const struct {
+        bw_feature feature;
+        const char *name; /* NULL for that of its memory kind */
+    } capabilities[] = {
+        {BW_MEM_PINNED, NULL},     {BW_MEM_MAPPED, NULL},
+        {BW_MEM_REGISTERED, NULL}, {BW_MEM_WRITE_COMBINED, NULL},
+        {BW_MEM_MANAGED, NULL},    {BW_OP_MIGRATE, "concurrent-managed"},
+        {BW_MEM_SVM, "svm"},       {BW_OP_PAGEABLE_ACCESS, "pageable-access"},
+        {BW_OP_MAP_DEVICE, "map"}, {BW_OP_KERNELS, "kernels"},
+    };
+    const bw_card *card = device->card;
+    const bw_device_info *info = &device->info;
+    bw_device_record record = {
+        .id = device->id,
+        .card = card->number,
+        .backend = device->module->name,
+        .name = info->name,
+        .type = card->gpu ? "gpu" : "cpu",
+        .pci = card->monitor.address.text[0] ? card->monitor.address.text : NULL,
+        .uuid = card->uuid,
+        .driver_version = info->driver_version[0] ? info->driver_version : NULL,
+        .runtime_version = info->runtime_version[0] ? info->runtime_version : NULL,
+        .memory_bytes = (int64_t)info->memory_bytes,
+        .copy_engines = info->copy_engines > 0 ? info->copy_engines : -1,
+        .numa_node = card->numa_node,
+        .link = bw_path_link(arena, &card->monitor.run),
+    };
+    for (size_t i = 0; i < BW_COUNT(capabilities); i++)
+        if (device->supported & BW_BIT(capabilities[i].feature))
+            BW_PUSH(arena, record.capabilities,
+                    bw_or(capabilities[i].name,
+                          BW_WORD(memory, bw_memory_of(capabilities[i].feature))));
+    return record;
+}

@@ -1,0 +1,59 @@
+/* One device of one backend, and the card that it stands for. */
+#ifndef BW_DEVICE_H
+#define BW_DEVICE_H
+
+#include "device/loader.h"
+#include "link/monitor.h"
+#include "model/request.h"
+
+/* What a worker finds out about a device, and is told about it later. It holds no pointers. */
+typedef struct {
+    int index;
+    bw_device_info info;
+    bw_address address;
+    bw_attachment attachment;
+    int numa_node;
+    uint64_t supported; /* BW_BIT of features */
+} bw_device_facts;
+
+typedef struct {
+    int number;
+    bool gpu;
+    const char *uuid; /* or NULL */
+    int numa_node;
+    bw_monitor monitor; /* holds its address and attachment; only a worker polls it */
+    bw_link link;       /* the best that any worker has seen */
+} bw_card;
+
+typedef struct {
+    const char *id; /* "backend:index" */
+    bw_module *module;
+    int index;
+    bw_device_info info;
+    uint64_t supported;
+    bw_card *card;
+
+    /* These are the supervisor's. */
+    bw_device_record record; /* as its worker described it */
+    bool selected;
+    bw_finding lost; /* why no more is measured on it; without an id while it works */
+} bw_device;
+
+typedef BW_LIST(bw_device *) bw_devices;
+
+/* A device with a card of its own. */
+bw_device *bw_new_device(bw_arena *arena, const bw_request *options, bw_module *module,
+                         const bw_device_facts *facts);
+bw_device_facts bw_facts_of(const bw_device *device);
+
+/* The rest needs a started module, and so a worker. */
+
+/* Fills in what the backend and sysfs say. */
+bw_status bw_examine_device(const bw_request *options, const bw_module *module, int index,
+                            bw_device_facts *facts, bw_error *error);
+/* BW_OK, or BW_UNSUPPORTED with the reason. */
+bw_status bw_device_supports(const bw_device *device, bw_feature feature, bw_error *error);
+/* With the link as it has been detected so far. */
+bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device);
+
+#endif
