@@ -28,10 +28,11 @@ TESTS = $(check_PROGRAMS)
 
 if HAVE_CMOCKA
 check_PROGRAMS = tests/unit/data.test tests/unit/host.test tests/unit/judge.test \
-	tests/unit/parsers.test
+	tests/unit/parsers.test tests/unit/thresholds.test
 LDADD = libcore.la $(CMOCKA_LIBS)
 tests_unit_data_test_SOURCES = tests/unit/data.c tests/unit/unit.h
 tests_unit_host_test_SOURCES = tests/unit/host.c
+tests_unit_thresholds_test_SOURCES = tests/unit/thresholds.c
 tests_unit_judge_test_SOURCES = tests/unit/judge.c
 tests_unit_parsers_test_SOURCES = tests/unit/parsers.c tests/fuzz/parsers.c tests/fuzz/parsers.h
 endif
@@ -39,10 +40,10 @@ endif
 CLI_TESTS = \
 	tests/cli/test_failing_calls.py tests/cli/test_backends.py tests/cli/test_bandwidth.py \
 	tests/cli/test_cluster.py tests/cli/test_compat.py tests/cli/test_exclude.py \
-	tests/cli/test_formats.py tests/cli/test_hardware.py tests/cli/test_interruptions.py \
-	tests/cli/test_link.py tests/cli/test_options.py tests/cli/test_other_tests.py \
-	tests/cli/test_saved.py tests/cli/test_several_cards.py tests/cli/test_verdicts.py \
-	tests/cli/test_workers.py
+	tests/cli/test_findings.py tests/cli/test_formats.py tests/cli/test_hardware.py \
+	tests/cli/test_interruptions.py tests/cli/test_link.py tests/cli/test_options.py \
+	tests/cli/test_other_tests.py tests/cli/test_saved.py tests/cli/test_several_cards.py \
+	tests/cli/test_verdicts.py tests/cli/test_workers.py
 if HAVE_PYTHON
 TESTS += $(CLI_TESTS)
 endif

@@ -152,6 +152,7 @@ static void strip(bw_open_device *opened) {
         bw_queue_retire(opened, opened->queues[queue_index]);
     }
     bw_pool_stop(opened->pool);
+    bw_arena_free(&opened->arena);
 }
 
 /* In three steps, since one device's commands may use another's buffers. */

@@ -13,6 +13,11 @@
 
 #define BW_QUEUES 2 /* one for each direction of a transfer both ways */
 
+/* The rounds at which the compute kernel takes as long as a copy, for a job of one size. */
+typedef struct {
+    uint64_t bytes, rounds;
+} bw_calibration;
+
 typedef struct bw_open_device {
     struct bw_process *process;
     bw_device *device;
@@ -32,7 +37,8 @@ typedef struct bw_open_device {
     bool kernels_tried;
     bw_status kernels;
     bw_error kernels_error;
-    uint64_t compute_bytes, compute_rounds; /* the overlap kernel's calibration */
+    bw_arena arena; /* lasts until it is closed */
+    BW_LIST(bw_calibration) calibrations;
 } bw_open_device;
 
 typedef struct bw_process {

@@ -54,3 +54,8 @@ double bw_counter_ratio(const bw_byte_counter *counter) {
         return NAN;
     return (double)counter->counted_bytes / (double)counter->payload_bytes;
 }
+
+/* Counters that lag behind come right on average, but not in every window. */
+bool bw_counter_works(const bw_byte_counter *counter) {
+    return bw_counter_ratio(counter) >= BW_COUNTER_WORKING_RATIO && !counter->wavered;
+}

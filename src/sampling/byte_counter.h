@@ -26,4 +26,7 @@ void bw_counter_after(bw_byte_counter *counter, uint64_t payload_bytes);
 /* Counted bytes over payload; NaN without a window. */
 double bw_counter_ratio(const bw_byte_counter *counter);
 
+/* Whether it saw what was sent, in every window. */
+bool bw_counter_works(const bw_byte_counter *counter);
+
 #endif

@@ -54,11 +54,6 @@ void bw_open_evidence(bw_flow *flow) {
                                             .to_device = flow->spec.direction == BW_H2D};
 }
 
-/* Counters that lag behind come right on average, but not in every window. */
-static bool counters_moved(const bw_byte_counter *counter) {
-    return bw_counter_ratio(counter) >= BW_COUNTER_WORKING_RATIO && !counter->wavered;
-}
-
 static bw_status copy_under_watch(bw_open_device *opened, bw_allocation *pinned,
                                   bw_allocation *device, bw_byte_counter *counter,
                                   bw_error *error) {
@@ -88,7 +83,7 @@ static bw_status try_counters(bw_flow *flow, bool *trusted, bw_error *error) {
     bw_queue_drain(flow->spec.opened, flow->spec.opened->queues[0]);
     bw_allocation_release(&pinned);
     bw_allocation_release(&device);
-    *trusted = counters_moved(&counter);
+    *trusted = bw_counter_works(&counter);
     return status == BW_FAILED ? status : BW_OK;
 }
 
@@ -113,7 +108,7 @@ bw_status bw_close_evidence(bw_flow *flow, bw_error *error) {
     evidence->link_bytes_ratio = bw_counter_ratio(&flow->state.counter);
     bool *trusted = &monitor->counters_trusted[flow->state.counter.to_device];
     if (flow->spec.method->dma && flow->spec.kind == BW_MEM_PINNED)
-        *trusted |= counters_moved(&flow->state.counter);
+        *trusted |= bw_counter_works(&flow->state.counter);
     else if (flow->state.counter.missed && !*trusted)
         BW_TRY(try_counters(flow, trusted, error));
     evidence->not_on_link = flow->state.counter.missed && *trusted;

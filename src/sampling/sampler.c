@@ -78,6 +78,7 @@ static bw_status elapsed(const bw_flow *flow, bw_mark *from, bw_mark *to, double
 static bw_status record_times(bw_flow_group *group, bw_evidence *whole, bw_error *error) {
     bw_arena *scratch = &group->items->spec.opened->process->scratch;
     double began = INFINITY, ended = -INFINITY, first = 0, last = -INFINITY;
+    bool stamped = true;
     BW_EACH (flow, *group) {
         const bw_stamps *stamps = &flow->spec.opened->stamps[flow->spec.queue_index];
         double seconds = 0, delay = 0;
@@ -91,12 +92,13 @@ static bw_status record_times(bw_flow_group *group, bw_evidence *whole, bw_error
         BW_PUSH(scratch, flow->evidence.device_seconds, seconds);
         if (!group->pool && flow != group->items)
             BW_TRY(elapsed(flow, flow->spec.opened->stamps[0].start, stamps->start, &delay, error));
+        stamped &= bw_known(delay) && seconds > 0;
         first = fmin(first, delay);
         last = fmax(last, delay + seconds);
     }
     BW_PUSH(scratch, whole->host_seconds, ended - began);
     if (!group->pool && !group->items->spec.host_clock)
-        BW_PUSH(scratch, whole->device_seconds, last - first);
+        BW_PUSH(scratch, whole->device_seconds, stamped ? last - first : NAN);
     return BW_OK;
 }
 

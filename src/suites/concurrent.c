@@ -40,21 +40,23 @@ static void add_shared_links(bw_process *process, const bw_flow *flows, const bw
     bw_shared_links shared = bw_find_shared_links(&process->scratch, links, process->open_count);
     BW_EACH (link, shared) {
         bw_evidence evidence = bw_no_evidence();
+        bw_result part = *like;
         bw_texts names = {0};
         for (size_t i = 0; i < process->open_count; i++) {
             if (!link->members[i])
                 continue;
             evidence.bytes += flows[i].evidence.bytes;
+            BW_PUSH(&process->scratch, part.parts, row->parts.items[i]);
             BW_PUSH(&process->scratch, names, flows[i].spec.opened->device->id);
         }
         evidence.transfers = flows->evidence.transfers;
         evidence.host_seconds = bw_window_seconds(flows, process->open_count, link->members);
         evidence.limit_gb_per_s = link->limit_gb_per_s;
         evidence.limit_name = bw_format(&process->scratch, "the shared link at %s", link->address);
-        bw_result part = *like;
         part.device = bw_join(process->arena, &names, "+");
         part.path = bw_format(process->arena, "%s", link->address);
         bw_judge(process->arena, &part, &evidence);
+        part.parts = like->parts; /* it is no truer than its cards, which the row lists already */
         BW_PUSH(process->arena, row->parts, part);
     }
 }

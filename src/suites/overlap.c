@@ -12,7 +12,7 @@ enum { UPLOAD, COMPUTE, DOWNLOAD, DEFAULT_STREAMS = 8, MOST_ROUNDS = 1 << 16 };
 
 typedef struct {
     bool by_stage, copies;
-    uint64_t chunk_bytes, chunks;
+    uint64_t chunk_bytes, chunks, rounds;
     uint64_t streams; /* one, or one for each chunk */
     bw_queue **queues;
     bw_stamps *stamps;              /* by chunk, then by stage */
@@ -34,7 +34,7 @@ static bw_status issue(const bw_flow *flow, uint64_t chunk, int stage, bw_error 
                           .stamps = p->stamps[chunk * BW_STAGES + (uint64_t)stage]};
     if (stage == COMPUTE)
         BW_TRY(opened->api->launch(queue, BW_KERNEL_COMPUTE, &command,
-                                   (uint64_t[3]){opened->compute_rounds, FACTOR, ADDEND}, error));
+                                   (uint64_t[3]){p->rounds, FACTOR, ADDEND}, error));
     else if (p->copies)
         BW_TRY(opened->api->copy(queue, &command, error));
     return opened->api->flush(queue, error);
@@ -74,15 +74,16 @@ static bw_status time_stage(const bw_flow *flow, int stage, double *seconds, bw_
 /* Sizes the kernel to take about as long as a copy. All rows of one size then do the same work. */
 static bw_status calibrate(const bw_flow *flow, bw_error *error) {
     bw_open_device *opened = flow->spec.opened;
+    pipeline *p = flow->method_data;
     double copy_seconds = 0, seconds = 0;
-    opened->compute_rounds = 1;
+    p->rounds = 1;
     BW_TRY(time_stage(flow, UPLOAD, &copy_seconds, error));
     for (int attempt = 0; attempt < 8; attempt++) {
         BW_TRY(time_stage(flow, COMPUTE, &seconds, error));
-        double rounds = round((double)opened->compute_rounds * copy_seconds / seconds);
-        opened->compute_rounds = (uint64_t)fmin(fmax(rounds, 1), MOST_ROUNDS);
+        double rounds = round((double)p->rounds * copy_seconds / seconds);
+        p->rounds = (uint64_t)fmin(fmax(rounds, 1), MOST_ROUNDS);
     }
-    opened->compute_bytes = flow->spec.bytes;
+    BW_PUSH(&opened->arena, opened->calibrations, ((bw_calibration){flow->spec.bytes, p->rounds}));
     return BW_OK;
 }
 
@@ -118,7 +119,10 @@ static bw_status prepare(bw_flow *flow, bw_error *error) {
         BW_TRY(opened->api->queue_create(opened->context, &p->queues[i], error));
     for (uint64_t i = 0; i < p->chunks * BW_STAGES; i++)
         BW_TRY(bw_stamps_create(opened, &p->stamps[i], error));
-    if (opened->compute_bytes == flow->spec.bytes)
+    BW_EACH (known, opened->calibrations)
+        if (known->bytes == flow->spec.bytes)
+            p->rounds = known->rounds;
+    if (p->rounds)
         return BW_OK;
     bool copies = p->copies;
     p->copies = true;
@@ -157,9 +161,10 @@ static bw_status review(bw_flow *flow, bw_error *error) {
 
 static bw_status check(bw_flow *flow, int64_t *bad, bw_error *error) {
 
+    const pipeline *p = flow->method_data;
     bw_pattern pattern = bw_flow_pattern(flow);
     pattern.bytes = pattern.stride;
-    for (uint64_t i = 0; i < flow->spec.opened->compute_rounds; i++) {
+    for (uint64_t i = 0; i < p->rounds; i++) {
         pattern.factor *= FACTOR;
         pattern.addend = pattern.addend * FACTOR + ADDEND;
     }

@@ -26,6 +26,15 @@ class Overlap(Case):
         self.assertIn("pageable memory", finding["message"])
 
     @needs_simulator
+    def test_each_size_keeps_its_own_kernel(self):
+        like = {"memory": "pageable", "variant": "by-stage", "bytes": 16 << 20}
+        alone, in_a_sweep = (
+            self.sim("", "--test=overlap", f"--size={sizes}", "--samples=2", "--json").row(**like)
+            for sizes in ("16M", "8M,16M")
+        )
+        self.assertAlmostEqual(alone["speedup"], in_a_sweep["speedup"], delta=0.01)
+
+    @needs_simulator
     def test_one_copy_engine_is_named(self):
         outcome = self.sim("one-engine", "--test=overlap", "--memory=pinned", "--size=4M", "--json")
         self.assertIn("one copy engine", outcome.row(variant="by-stream")["findings"][0]["message"])

@@ -50,6 +50,16 @@ class Concurrent(Case):
         ):
             self.assertIn("exceeds-link", findings(row["parts"][2]))
 
+    @needs_simulator
+    def test_a_shared_link_is_no_truer_than_its_cards(self):
+        self.switch("16.0 GT/s|16")
+        args = "--test=concurrent", "--memory=pinned", "--htod", *SMALL, "--json"
+        outcome = self.sim("cards=2,efficiency=0.3,drop-byte@1", *args, status=3)
+        self.assertEqual(
+            [(p["verdict"], p["verified"]) for p in outcome.row(variant="together")["parts"]],
+            [("valid", True), ("invalid", False), ("invalid", False)],
+        )
+
     @needs_pocl
     def test_on_two_pocl_devices(self):
         outcome = self.pocl("--test=concurrent", *SMALL, "--json", **TWO_CPUS)

@@ -66,6 +66,10 @@ class Falsehoods(Case):
                 self.assertEqual(findings(row), {"clock-mismatch"})
                 self.assertAlmostEqual(row["gb_per_s"] / row["limit_gb_per_s"], 0.85, delta=0.01)
 
+    def test_one_direction_without_stamps_spoils_the_window(self):
+        row = self.sim("one-way-stamps", "--memory=pinned", "--direction=bidir", "--json").row()
+        self.assertEqual((row["clock"], findings(row)), ("host", {"clock-mismatch"}))
+
     def test_the_counters_catch_a_false_figure_below_the_limit(self):
         for memory in "mapped", "pinned,mapped":  # without and with a row that proves the counters
             for row in self.sim("cached", f"--memory={memory}", "--json", status=3).rows(
