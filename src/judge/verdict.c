@@ -112,6 +112,11 @@ static void find_falsehoods(bw_arena *arena, bw_result *row, const bw_evidence *
             arena, row, BW_NOT_ON_LINK,
             "The card's PCIe counters saw %.0f%% of the bytes. A cache or a copy on the same side served them, so this is no transfer rate; compare with --memory=pinned.",
             100 * evidence->link_bytes_ratio);
+    else if (evidence->link_bytes_ratio < BW_COUNTER_LOW_RATIO)
+        bw_add_finding(
+            arena, row, BW_UNCOUNTED,
+            "The card's PCIe counters saw %.0f%% of the bytes, and could not be shown to work, so only the clocks and the link's limit vouch for the figure.",
+            100 * evidence->link_bytes_ratio);
 }
 
 void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {

@@ -37,8 +37,8 @@ static void end_pages(bw_flow *flow) {
 
 static bw_status arm_pages(bw_flow *flow, bw_error *error) {
     if (flow->state.dst != flow->state.src)
-        BW_TRY(bw_fill(flow->state.dst, flow->state.stride, flow->state.seed, BW_POISON, error));
-    return bw_fill_on(source_side(flow), flow->state.src, flow->state.stride, flow->state.seed, 0,
+        BW_TRY(bw_fill(flow->state.dst, flow->state.range, flow->state.seed, BW_POISON, error));
+    return bw_fill_on(source_side(flow), flow->state.src, flow->state.range, flow->state.seed, 0,
                       error);
 }
 
@@ -47,8 +47,15 @@ static bw_status check_pages(bw_flow *flow, int64_t *bad, bw_error *error) {
     if (flow->state.dst == flow->state.src)
         pattern.bytes = pattern.stride;
     BW_TRY(bw_allocation_unmap(flow->state.src, error));
-    return bw_check_on(source_side(flow) == BW_ON_HOST ? BW_ON_DEVICE : BW_ON_HOST, flow->state.dst,
-                       flow->state.stride, &pattern, bad, error);
+    BW_TRY(bw_check_on(source_side(flow) == BW_ON_HOST ? BW_ON_DEVICE : BW_ON_HOST, flow->state.dst,
+                       flow->state.range, &pattern, bad, error));
+    if (*bad < 0)
+        return BW_OK;
+    /* The source has moved, so its fill is tried again where it stands. */
+    BW_TRY(bw_fill_on(source_side(flow), flow->state.src, flow->state.range, flow->state.seed, 0,
+                      error));
+    return bw_confirm_fill(source_side(flow), flow->state.src, flow->state.range, flow->state.seed,
+                           0, error);
 }
 
 static void credit_whole_pages(bw_flow *flow) {

@@ -26,6 +26,7 @@ typedef enum {
     X(BW_LINK_BELOW_CAPABILITY, "link-below-capability", BW_OF_LINK | BW_OF_CARD) \
     X(BW_LINK_ERRORS, "link-errors", BW_OF_LINK) \
     X(BW_DEVICE_BUSY, "device-busy", BW_OF_CARD) \
+    X(BW_UNCOUNTED, "uncounted", BW_OF_CARD) \
     X(BW_NOISY, "noisy", 0) \
     X(BW_REMOTE_NUMA, "remote-numa", 0) \
     X(BW_NO_OVERLAP, "no-overlap", BW_MANY_CAUSES) \

@@ -13,10 +13,10 @@ static bool read_counter(const bw_byte_counter *counter, uint32_t *bytes) {
 }
 
 void bw_counter_before(bw_byte_counter *counter) {
-    if (counter->open || !counter->monitor || !bw_monitor_on_pcie(counter->monitor))
+    if (!counter->monitor || !bw_monitor_on_pcie(counter->monitor))
         return;
     counter->opened_seconds = bw_now();
-    counter->window_bytes = 0;
+
     counter->open = read_counter(counter, &counter->opened_at);
 }
 
@@ -30,23 +30,29 @@ static bool could_wrap(const bw_byte_counter *counter) {
 }
 
 void bw_counter_after(bw_byte_counter *counter, uint64_t payload_bytes) {
-    counter->window_bytes += payload_bytes;
-    if (!counter->open || counter->window_bytes < BW_COUNTER_WINDOW_BYTES)
-        return;
-    counter->open = false;
     uint32_t reading;
-    if (!read_counter(counter, &reading) || could_wrap(counter)) {
+    bool known = counter->open && read_counter(counter, &reading) && !could_wrap(counter);
+    counter->open = false;
+    if (!known) {
         counter->low_windows = 0;
         return;
     }
-    uint32_t counted = reading - counter->opened_at;
+    counter->window_bytes += payload_bytes;
+    counter->window_counted_bytes += reading - counter->opened_at;
+    if (counter->window_bytes < BW_COUNTER_WINDOW_BYTES)
+        return;
+    bool low = (double)counter->window_counted_bytes <
+               BW_COUNTER_LOW_RATIO * (double)counter->window_bytes;
     counter->payload_bytes += counter->window_bytes;
-    counter->counted_bytes += counted;
-    counter->low_windows = counted < BW_COUNTER_LOW_RATIO * (double)counter->window_bytes
-                               ? counter->low_windows + 1
-                               : 0;
-    counter->wavered |= counter->low_windows > 0;
+    counter->counted_bytes += counter->window_counted_bytes;
+    counter->window_bytes = counter->window_counted_bytes = 0;
+    counter->low_windows = low ? counter->low_windows + 1 : 0;
+    counter->wavered |= low;
     counter->missed |= counter->low_windows >= BW_COUNTER_LOW_WINDOWS;
+}
+
+bool bw_counter_in_doubt(const bw_byte_counter *counter) {
+    return counter->low_windows > 0 && !counter->missed;
 }
 
 double bw_counter_ratio(const bw_byte_counter *counter) {

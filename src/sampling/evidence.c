@@ -50,7 +50,9 @@ void bw_open_evidence(bw_flow *flow) {
     flow->evidence.launch_seconds = flow->spec.opened->launch_seconds;
     flow->evidence.contended = flow->state.flows_at_once > 1;
     flow->evidence.link_errors = link_errors(flow);
-    flow->state.counter = (bw_byte_counter){.monitor = bw_flow_crosses(flow) ? monitors[0] : NULL,
+    /* Each reading takes a quarter of a millisecond, and tiny samples would never fill a window. */
+    bool counted = bw_flow_crosses(flow) && flow->evidence.bytes >= BW_MIB;
+    flow->state.counter = (bw_byte_counter){.monitor = counted ? monitors[0] : NULL,
                                             .to_device = flow->spec.direction == BW_H2D};
 }
 
@@ -62,7 +64,7 @@ static bw_status copy_under_watch(bw_open_device *opened, bw_allocation *pinned,
     bw_command command = {.dst = counter->to_device ? device->buffer : pinned->buffer,
                           .src = counter->to_device ? pinned->buffer : device->buffer,
                           .bytes = device->bytes};
-    BW_TRY(bw_fill(device, device->bytes, 0, 0, error));
+    BW_TRY(bw_fill(device, (bw_range){0, device->bytes}, 0, 0, error));
     for (uint64_t sent = 0; sent < 2 * BW_COUNTER_WINDOW_BYTES; sent += command.bytes) {
         bw_counter_before(counter);
         BW_TRY(opened->api->copy(opened->queues[0], &command, error));

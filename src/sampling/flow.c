@@ -39,6 +39,7 @@ bw_status bw_flow_lay_out(bw_flow *flow, bw_error *error) {
     uint64_t transfers =
         flow->spec.batch * (flow->spec.samples ? flow->spec.samples : BW_MOST_SAMPLES);
     flow->state.slots = BW_MAX(BW_MIN(window / flow->state.stride, transfers), flow->spec.batch);
+    flow->state.slots -= flow->state.slots % flow->spec.batch;
     if (flow->spec.method->unbatched)
         flow->state.slots = flow->spec.batch = 1;
     return BW_OK;
@@ -91,8 +92,12 @@ bw_status bw_flow_reserve(bw_flow *flow, bw_error *error) {
 }
 
 bw_status bw_flow_arm(bw_flow *flow, bw_error *error) {
-    BW_TRY(bw_fill(flow->state.src, bw_flow_span(flow), flow->state.seed, 0, error));
-    return bw_fill(flow->state.dst, bw_flow_span(flow), flow->state.seed, BW_POISON, error);
+    bw_flow_state *state = &flow->state;
+    bw_range source =
+        state->src->kind == BW_MEM_DEVICE ? state->range : (bw_range){0, bw_flow_span(flow)};
+    if (!state->source_kept)
+        BW_TRY(bw_fill(state->src, source, state->seed, 0, error));
+    return bw_fill(state->dst, state->range, state->seed, BW_POISON, error);
 }
 
 bw_pattern bw_flow_pattern(const bw_flow *flow) {
@@ -102,9 +107,22 @@ bw_pattern bw_flow_pattern(const bw_flow *flow) {
                         .factor = 1};
 }
 
+bw_status bw_flow_clear_fill(bw_flow *flow, int64_t bad, bw_error *error) {
+    bw_flow_state *state = &flow->state;
+    if (bad < 0)
+        return BW_OK;
+    BW_TRY(bw_confirm_fill(bw_faster_side(state->src), state->src, state->range, state->seed, 0,
+                           error));
+    if ((uint64_t)bad % state->stride < flow->spec.bytes)
+        return BW_OK;
+    BW_TRY(bw_fill(state->dst, state->range, state->seed, BW_POISON,
+                   error)); /* it is in the padding */
+    return bw_confirm_fill(bw_faster_side(state->dst), state->dst, state->range, state->seed,
+                           BW_POISON, error);
+}
+
 bw_status bw_flow_check(bw_flow *flow, int64_t *bad, bw_error *error) {
     bw_pattern pattern = bw_flow_pattern(flow);
-    return bw_check(flow->state.dst,
-                    BW_MIN(flow->state.moved, flow->state.slots) * flow->state.stride, &pattern,
-                    bad, error);
+    BW_TRY(bw_check(flow->state.dst, flow->state.range, &pattern, bad, error));
+    return flow->state.src == flow->state.dst ? BW_OK : bw_flow_clear_fill(flow, *bad, error);
 }

@@ -29,7 +29,7 @@ typedef struct {
     bw_status (*finish)(bw_flow *flow, bw_error *error);
     /* Called after each sample, untimed. */
     bw_status (*review)(bw_flow *flow, bw_error *error);
-    /* Default: bw_flow_check. */
+    /* Default: bw_flow_check. It follows every sample, as `arm` precedes it. */
     bw_status (*check)(bw_flow *flow, int64_t *bad, bw_error *error);
     /* Undoes `prepare`, even one that failed. */
     void (*end)(bw_flow *flow);
@@ -57,7 +57,7 @@ typedef struct {
 typedef struct {
     /* `prepare` sets these. */
     bool blocking;    /* `move` holds up its thread */
-    bool fresh;       /* armed before and checked after every sample */
+    bool fresh;       /* the source is written anew before every transfer, the warm-up's too */
     uint64_t repeats; /* transfers of `bytes` in one `move` */
     size_t threads_used;
     bw_allocation *src, *dst;
@@ -65,6 +65,8 @@ typedef struct {
     size_t flows_at_once; /* flows that run at once, this one among them */
     /* Transfers take the slots of the allocations in turn. */
     uint64_t stride, slots, moved, seed;
+    bw_range range;   /* the slots of this sample */
+    bool source_kept; /* from the last sample, with its seed */
     bw_queue *queue;
     double began, ended;
     bw_reals beginnings; /* of the samples, on the host's clock */
@@ -86,6 +88,8 @@ bw_status bw_flow_prepare(bw_flow *flow, bw_error *error);
 bw_status bw_flow_reserve(bw_flow *flow, bw_error *error);
 bw_status bw_flow_arm(bw_flow *flow, bw_error *error);
 bw_status bw_flow_check(bw_flow *flow, int64_t *bad, bw_error *error);
+/* For a mismatch at `bad`: fails if the fill, and not the transfer, is to blame. */
+bw_status bw_flow_clear_fill(bw_flow *flow, int64_t bad, bw_error *error);
 bw_pattern bw_flow_pattern(const bw_flow *flow);
 
 static inline uint64_t bw_flow_span(const bw_flow *flow) {

@@ -14,9 +14,15 @@ static double budget_seconds(const bw_flow *flow) {
     return flow->spec.sweep_sizes >= BW_SWEEP_SIZES ? 0.06 : 0.25;
 }
 
+/* Only the destination has to start wrong, so a source on the host is written once. One on the card
+ * is cheap to write, and a new pattern also shows up stale data in any buffer on the way. */
 static bw_status arm(bw_flow *flow, bw_error *error) {
-    flow->state.seed = bw_new_seed(flow->spec.opened->process);
-    flow->state.moved = 0;
+    bw_flow_state *state = &flow->state;
+    state->source_kept = state->range.bytes && !state->fresh && state->src->kind != BW_MEM_DEVICE;
+    state->range =
+        (bw_range){state->moved % state->slots * state->stride, flow->spec.batch * state->stride};
+    if (!state->source_kept)
+        state->seed = bw_new_seed(flow->spec.opened->process);
     return (flow->spec.method->arm ? flow->spec.method->arm : bw_flow_arm)(flow, error);
 }
 
@@ -29,11 +35,11 @@ static bw_status check(bw_flow *flow, bw_error *error) {
     return BW_OK;
 }
 
-/* Takes one step for the flows that are fresh, or for those that are not. */
-static bw_status for_flows(bw_flow_group *group, bool fresh,
+/* A warm-up's transfers need a step only where the method is fresh. */
+static bw_status for_flows(bw_flow_group *group, bool warming,
                            bw_status (*step)(bw_flow *, bw_error *), bw_error *error) {
     BW_EACH (flow, *group)
-        if (flow->state.fresh == fresh)
+        if (flow->state.fresh || !warming)
             BW_TRY(step(flow, error));
     return BW_OK;
 }
@@ -102,9 +108,10 @@ static bw_status record_times(bw_flow_group *group, bw_evidence *whole, bw_error
     return BW_OK;
 }
 
+/* With `whole` NULL, the sample is only for the card's byte counters. */
 static bw_status take_sample(bw_flow_group *group, bw_evidence *whole, bw_error *error) {
     BW_TRY(go_on(group->items->spec.opened->process, error));
-    BW_TRY(for_flows(group, true, arm, error));
+    BW_TRY(for_flows(group, false, arm, error));
     BW_EACH (flow, *group)
         bw_counter_before(&flow->state.counter);
     BW_TRY(bw_time_sample(group, false, error));
@@ -112,11 +119,19 @@ static bw_status take_sample(bw_flow_group *group, bw_evidence *whole, bw_error 
         bw_counter_after(&flow->state.counter, flow->evidence.bytes);
         bw_poll_links(flow);
     }
-    BW_TRY(record_times(group, whole, error));
+    if (whole)
+        BW_TRY(record_times(group, whole, error));
     BW_EACH (flow, *group)
-        if (flow->spec.method->review)
+        if (whole && flow->spec.method->review)
             BW_TRY(flow->spec.method->review(flow, error));
-    return for_flows(group, true, check, error);
+    return for_flows(group, false, check, error);
+}
+
+static bool counters_in_doubt(const bw_flow_group *group) {
+    BW_EACH (flow, *group)
+        if (bw_counter_in_doubt(&flow->state.counter))
+            return true;
+    return false;
 }
 
 static bool enough(const bw_flow *flow, const bw_evidence *whole, double spent) {
@@ -155,12 +170,12 @@ static bw_status run(bw_flow_group *group, bw_evidence *whole, bw_error *error) 
     }
     BW_TRY(bw_start_group(group, error));
     BW_TRY(warm_up(group, error));
-    BW_TRY(for_flows(group, false, arm, error));
     double start = bw_now();
     do
         BW_TRY(take_sample(group, whole, error));
     while (!enough(group->items, whole, bw_now() - start));
-    BW_TRY(for_flows(group, false, check, error));
+    while (counters_in_doubt(group))
+        BW_TRY(take_sample(group, NULL, error));
 
     share_the_wait(group, whole);
     whole->limit_gb_per_s = 0;

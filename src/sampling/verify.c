@@ -4,6 +4,7 @@
 #include "device/placement.h"
 #include "util/system.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* A check of host memory or, with no `expected`, a fill. */
@@ -19,7 +20,7 @@ static void work_on_piece(void *argument, uint64_t at, uint64_t bytes) {
     host_work *work = argument;
     at += work->from;
     if (!work->expected) {
-        bw_pattern_fill(work->memory + at, at, bytes, work->seed, work->flip);
+        bw_pattern_stream(work->memory + at, at, bytes, work->seed, work->flip);
         return;
     }
     /* As unsigned, -1 is the largest offset. */
@@ -60,59 +61,96 @@ bw_status bw_exchange_answer(bw_open_device *opened, bool to_device, uint32_t wo
     return BW_OK;
 }
 
-bw_status bw_fill_on(bw_side side, bw_allocation *allocation, uint64_t bytes, uint64_t seed,
+bw_status bw_fill_on(bw_side side, bw_allocation *allocation, bw_range range, uint64_t seed,
                      uint64_t flip, bw_error *error) {
     bw_open_device *opened = allocation->opened;
+    uint64_t end = range.offset + range.bytes;
     if (side == BW_ON_HOST)
-        return work_on_host(allocation, &(host_work){.bytes = bytes, .seed = seed, .flip = flip},
-                            error);
+        return work_on_host(
+            allocation,
+            &(host_work){.from = range.offset, .bytes = end, .seed = seed, .flip = flip}, error);
     BW_TRY(bw_allocation_unmap(allocation, error));
     bw_status status = bw_need_kernels(opened, error);
     if (status == BW_OK) {
-        bw_command all = {.dst = allocation->buffer, .src = allocation->buffer, .bytes = bytes};
+        bw_command all = {.dst = allocation->buffer,
+                          .src = allocation->buffer,
+                          .dst_offset = range.offset,
+                          .bytes = range.bytes};
         BW_TRY(opened->api->launch(opened->queues[0], BW_KERNEL_FILL, &all,
                                    (uint64_t[3]){seed, flip}, error));
         return opened->api->wait(opened->queues[0], error);
     }
     if (status != BW_UNSUPPORTED || allocation->kind != BW_MEM_DEVICE)
         return status;
-    for (uint64_t at = 0; at < bytes; at += opened->scratch.bytes) {
-        uint64_t piece = BW_MIN(opened->scratch.bytes, bytes - at);
+    for (uint64_t at = range.offset; at < end; at += opened->scratch.bytes) {
+        uint64_t piece = BW_MIN(opened->scratch.bytes, end - at);
         bw_pattern_fill(opened->scratch.pointer, at, piece, seed, flip);
         BW_TRY(bounce(allocation, true, at, piece, error));
     }
     return BW_OK;
 }
 
-static bw_status check_on_host(bw_allocation *allocation, uint64_t from, uint64_t bytes,
-                               const bw_pattern *pattern, int64_t *bad, bw_error *error) {
-    const bw_allocation *scratch = &allocation->opened->scratch;
-    if (allocation->kind != BW_MEM_DEVICE) {
-        host_work work = {.bytes = bytes, .expected = pattern, .from = from, .bad = UINT64_MAX};
-        BW_TRY(work_on_host(allocation, &work, error));
-        *bad = (int64_t)work.bad;
-        return bw_allocation_unmap(allocation, error);
-    }
-    *bad = -1;
-    for (uint64_t at = from; at < bytes && *bad < 0; at += scratch->bytes) {
-        uint64_t piece = BW_MIN(scratch->bytes, bytes - at);
-        bw_pattern_fill(scratch->pointer, at, piece, pattern->seed, BW_POISON);
-        BW_TRY(bounce(allocation, false, at, piece, error));
-        *bad = bw_pattern_check(scratch->pointer, at, piece, pattern);
-    }
+static bw_status read_back(bw_allocation *allocation, bw_range range, const bw_pattern *pattern,
+                           int64_t *bad, bw_error *error) {
+    char *scratch = allocation->opened->scratch.pointer;
+    bw_pattern_fill(scratch, range.offset, range.bytes, pattern->seed,
+                    pattern->bytes ? BW_POISON : 0);
+    BW_TRY(bounce(allocation, false, range.offset, range.bytes, error));
+    *bad = bw_pattern_check(scratch, range.offset, range.bytes, pattern);
     return BW_OK;
 }
 
-bw_status bw_check_on(bw_side side, bw_allocation *allocation, uint64_t bytes,
+/* The read-back is a transfer too, so a wrong word counts only if it is wrong when read by itself.
+ */
+static bw_status check_by_reading_back(bw_allocation *allocation, bw_range range,
+                                       const bw_pattern *pattern, int64_t *bad, bw_error *error) {
+    enum { MOST_MISREADS = 64 };
+    int misreads = 0;
+    *bad = -1;
+    for (uint64_t at = range.offset, end = at + range.bytes;
+         at < end && *bad < 0 && misreads < MOST_MISREADS;) {
+        bw_range piece = {at, BW_MIN(allocation->opened->scratch.bytes, end - at)};
+        BW_TRY(read_back(allocation, piece, pattern, bad, error));
+        if (*bad >= 0) {
+            piece = (bw_range){(uint64_t)*bad / 8 * 8, 8};
+            BW_TRY(read_back(allocation, piece, pattern, bad, error));
+            misreads += *bad < 0;
+        }
+        at = piece.offset + piece.bytes;
+    }
+    if (misreads && *bad < 0)
+        return BW_FAIL(
+            error, BW_FAILED,
+            "the check failed, not this transfer: reading the card's memory back gave wrong bytes, and right ones on a second try");
+    return BW_OK;
+}
+
+static bw_status check_on_host(bw_allocation *allocation, bw_range range, const bw_pattern *pattern,
+                               int64_t *bad, bw_error *error) {
+    if (allocation->kind == BW_MEM_DEVICE)
+        return check_by_reading_back(allocation, range, pattern, bad, error);
+    host_work work = {.from = range.offset,
+                      .bytes = range.offset + range.bytes,
+                      .expected = pattern,
+                      .bad = UINT64_MAX};
+    BW_TRY(work_on_host(allocation, &work, error));
+    *bad = (int64_t)work.bad;
+    return bw_allocation_unmap(allocation, error);
+}
+
+bw_status bw_check_on(bw_side side, bw_allocation *allocation, bw_range range,
                       const bw_pattern *pattern, int64_t *bad, bw_error *error) {
     bw_open_device *opened = allocation->opened;
     bw_status status = side == BW_ON_HOST ? BW_UNSUPPORTED : bw_need_kernels(opened, error);
     if (status == BW_UNSUPPORTED)
-        return check_on_host(allocation, 0, bytes, pattern, bad, error);
+        return check_on_host(allocation, range, pattern, bad, error);
     BW_TRY(status);
 
     uint32_t answer[2] = {UINT32_MAX, 0}; /* the first bad page, and the matching words */
-    bw_command all = {.dst = opened->answer.buffer, .src = allocation->buffer, .bytes = bytes};
+    bw_command all = {.dst = opened->answer.buffer,
+                      .src = allocation->buffer,
+                      .src_offset = range.offset,
+                      .bytes = range.bytes};
     BW_TRY(bw_allocation_unmap(allocation, error));
     BW_TRY(bw_exchange_answer(opened, true, answer, error));
     BW_TRY(opened->api->launch(opened->queues[0], BW_KERNEL_CHECK, &all,
@@ -120,24 +158,45 @@ bw_status bw_check_on(bw_side side, bw_allocation *allocation, uint64_t bytes,
                                error));
     BW_TRY(bw_exchange_answer(opened, false, answer, error));
     *bad = -1;
-    if (answer[0] == UINT32_MAX && answer[1] == (uint32_t)(bytes / 8))
+    if (answer[0] == UINT32_MAX && answer[1] == (uint32_t)(range.bytes / 8))
         return BW_OK;
-    uint64_t page = (uint64_t)answer[0] * 4096;
-    BW_TRY(check_on_host(allocation, page < bytes ? page : 0, bytes, pattern, bad, error));
-    if (*bad < 0 && page < bytes)
-        *bad = (int64_t)page; /* the device read something else than the host does */
+    uint64_t page = (uint64_t)answer[0] * 4096, end = range.offset + range.bytes;
+    uint64_t from = page < end ? BW_MAX(page, range.offset) : range.offset;
+    BW_TRY(check_on_host(allocation, (bw_range){from, end - from}, pattern, bad, error));
+    if (*bad < 0)
+        return BW_FAIL(
+            error, BW_FAILED,
+            "the check failed, not this transfer: the card's kernel rejects data that the host reads as right");
     return BW_OK;
 }
 
-bw_status bw_fill(bw_allocation *allocation, uint64_t bytes, uint64_t seed, uint64_t flip,
+bw_side bw_faster_side(const bw_allocation *allocation) {
+    bool far = allocation->kind == BW_MEM_DEVICE || allocation->kind == BW_MEM_WRITE_COMBINED;
+    return far ? BW_ON_DEVICE : BW_ON_HOST;
+}
+
+bw_status bw_fill(bw_allocation *allocation, bw_range range, uint64_t seed, uint64_t flip,
                   bw_error *error) {
     BW_TRY(bw_fill_on(allocation->kind == BW_MEM_DEVICE ? BW_ON_DEVICE : BW_ON_HOST, allocation,
-                      bytes, seed, flip, error));
+                      range, seed, flip, error));
     return bw_allocation_unmap(allocation, error);
 }
 
-bw_status bw_check(bw_allocation *allocation, uint64_t bytes, const bw_pattern *pattern,
+bw_status bw_check(bw_allocation *allocation, bw_range range, const bw_pattern *pattern,
                    int64_t *bad, bw_error *error) {
-    bool far = allocation->kind == BW_MEM_DEVICE || allocation->kind == BW_MEM_WRITE_COMBINED;
-    return bw_check_on(far ? BW_ON_DEVICE : BW_ON_HOST, allocation, bytes, pattern, bad, error);
+    return bw_check_on(bw_faster_side(allocation), allocation, range, pattern, bad, error);
+}
+
+bw_status bw_confirm_fill(bw_side side, bw_allocation *allocation, bw_range range, uint64_t seed,
+                          uint64_t flip, bw_error *error) {
+    uint64_t end = range.offset + range.bytes;
+    bw_pattern whole = {.seed = seed, .bytes = flip ? 0 : end, .stride = end, .factor = 1};
+    int64_t bad = -1;
+    BW_TRY(bw_check_on(side, allocation, range, &whole, &bad, error));
+    if (bad < 0)
+        return BW_OK;
+    return BW_FAIL(error, BW_FAILED,
+                   "the fill failed, not this transfer: the %s memory was wrong at offset %" PRId64
+                   " before it; test that memory",
+                   side == BW_ON_HOST ? "host's" : "card's", bad);
 }

@@ -10,7 +10,7 @@ static bw_status prepare_access(bw_flow *flow, bw_error *error) {
 }
 
 static bw_status arm_read(bw_flow *flow, bw_error *error) {
-    return bw_fill_on(BW_ON_HOST, flow->state.src, flow->state.stride, flow->state.seed, 0, error);
+    return bw_fill_on(BW_ON_HOST, flow->state.src, flow->state.range, flow->state.seed, 0, error);
 }
 
 static bw_status cpu_read(bw_flow *flow, const bw_command *command, bw_error *error) {
@@ -22,7 +22,7 @@ static bw_status cpu_read(bw_flow *flow, const bw_command *command, bw_error *er
 static bw_status check_whole(bw_flow *flow, int64_t *bad, bw_error *error) {
     bw_pattern pattern = bw_flow_pattern(flow);
     pattern.bytes = pattern.stride;
-    return bw_check(flow->state.src, flow->state.stride, &pattern, bad, error);
+    return bw_check(flow->state.src, flow->state.range, &pattern, bad, error);
 }
 
 static bw_status prepare_write(bw_flow *flow, bw_error *error) {
@@ -32,7 +32,7 @@ static bw_status prepare_write(bw_flow *flow, bw_error *error) {
 }
 
 static bw_status arm_write(bw_flow *flow, bw_error *error) {
-    return bw_fill_on(BW_ON_HOST, flow->state.dst, flow->state.stride, flow->state.seed, BW_POISON,
+    return bw_fill_on(BW_ON_HOST, flow->state.dst, flow->state.range, flow->state.seed, BW_POISON,
                       error);
 }
 

@@ -11,7 +11,7 @@
 enum { UPLOAD, COMPUTE, DOWNLOAD, DEFAULT_STREAMS = 8, MOST_ROUNDS = 1 << 16 };
 
 typedef struct {
-    bool by_stage, copies;
+    bool by_stage, copies, migrates;
     uint64_t chunk_bytes, chunks, rounds;
     uint64_t streams; /* one, or one for each chunk */
     bw_queue **queues;
@@ -92,14 +92,14 @@ static bw_status get_allocations(bw_flow *flow, bw_error *error) {
     bw_open_device *opened = flow->spec.opened;
     flow->state.src = &opened->on_host[0];
     flow->state.dst = &opened->on_host[1];
-    flow->state.fresh = !p->copies && flow->spec.kind == BW_MEM_PAGEABLE;
-    if (flow->state.fresh)
+    flow->state.fresh = true; /* or the card's buffers would hold the right data from before */
+    if (p->migrates)
         bw_release_pooled(opened, false);
     for (int i = 0; i < BW_QUEUES; i++)
         BW_TRY(bw_reserve_pooled(opened, &opened->on_device[i], BW_MEM_DEVICE, flow->state.stride,
                                  error));
     for (int i = 0; i < BW_QUEUES; i++) {
-        if (!flow->state.fresh) {
+        if (!p->migrates) {
             BW_TRY(bw_reserve_pooled(opened, &opened->on_host[i], flow->spec.kind,
                                      flow->state.stride, error));
             continue;
@@ -168,11 +168,11 @@ static bw_status check(bw_flow *flow, int64_t *bad, bw_error *error) {
         pattern.factor *= FACTOR;
         pattern.addend = pattern.addend * FACTOR + ADDEND;
     }
-    BW_TRY(bw_check_on(BW_ON_HOST, flow->state.dst, bw_round_up(flow->spec.bytes, 8), &pattern, bad,
-                       error));
+    BW_TRY(bw_check_on(BW_ON_HOST, flow->state.dst, (bw_range){0, bw_round_up(flow->spec.bytes, 8)},
+                       &pattern, bad, error));
     if (*bad >= (int64_t)flow->spec.bytes)
         *bad = -1; /* the last word's spare bytes */
-    return BW_OK;
+    return bw_flow_clear_fill(flow, *bad, error);
 }
 
 static void end(bw_flow *flow) {
@@ -181,7 +181,7 @@ static void end(bw_flow *flow) {
         bw_queue_retire(flow->spec.opened, p->queues[i]);
     for (uint64_t i = 0; i < p->chunks * BW_STAGES; i++)
         bw_stamps_destroy(flow->spec.opened, &p->stamps[i]);
-    if (flow->state.fresh)
+    if (p->migrates)
         bw_release_pooled(flow->spec.opened, false);
 }
 
@@ -203,6 +203,7 @@ static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_
     uint64_t wanted = chosen_streams(process->options);
     pipeline p = {.by_stage = bw_is(row->variant, "by-stage"),
                   .copies = job->method == &by_copies,
+                  .migrates = job->method == &by_faults,
                   .chunk_bytes = bw_round_up((flow.spec.bytes + wanted - 1) / wanted, 256),
                   .streams = (uint64_t)row->streams};
     p.chunks = (flow.spec.bytes + p.chunk_bytes - 1) / p.chunk_bytes;

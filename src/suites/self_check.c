@@ -45,6 +45,11 @@ static bw_status deliver_host_copy(bw_flow *flow, bw_error *error) {
     return flow->spec.opened->api->wait(flow->state.queue, error);
 }
 
+static bw_status arm_and_map(bw_flow *flow, bw_error *error) {
+    BW_TRY(bw_flow_arm(flow, error));
+    return bw_allocation_map(host_copy(flow), flow->spec.bytes, BW_MAP_OVERWRITE, error);
+}
+
 static bw_status deliver_and_check(bw_flow *flow, int64_t *bad, bw_error *error) {
     BW_TRY(deliver_host_copy(flow, error));
     return bw_flow_check(flow, bad, error);
@@ -76,6 +81,7 @@ static const bw_method map_once = {.id = BW_BY_MAP,
                                    .unbatched = true,
                                    .prepare = prepare_mapping,
                                    .move = write_host_copy,
+                                   .arm = arm_and_map,
                                    .check = deliver_and_check,
                                    .end = end_with_allocation};
 static const bw_method map_each_time = {.id = BW_BY_MAP,

@@ -17,6 +17,7 @@ CAUSES = {
     "clock-mismatch": ("zero-stamps", PINNED, 0, "time stamps are equal"),
     "slow": ("efficiency=0.4", PINNED, 0, "40% of the link.*does not give what it could"),
     "link-errors": ("replays", PINNED, 0, "counters rose by.*does not give what it could"),
+    "uncounted": ("dead-counters", PINNED, 0, "could not be shown to work"),
     "device-busy": ("busy", PINNED, 0, "in use by 1 other process"),
     "no-overlap": ("one-engine", "--test=overlap --size=4M", 0, "one copy engine"),
 }

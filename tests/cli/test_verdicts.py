@@ -29,13 +29,42 @@ class Falsehoods(Case):
         self.assertEqual([part["verdict"] for part in row["parts"]], ["invalid", "valid"])
 
     def test_a_single_dropped_byte(self):
-        for script in "drop-byte", "drop-byte,no-kernels":
-            copies = "--memory=pageable,pinned,write-combined", "--direction=all", "--size=100001"
-            for row in self.sim(script, *copies, "--samples=2", "--json", status=3).rows():
-                self.assertEqual((row["verdict"], row["verified"]), ("invalid", False))
-                self.assertIn("data-mismatch", findings(row))
-                if script == "drop-byte":
-                    self.assertEqual(row.get("parts", [row])[0]["first_bad_offset"], 50000)
+        copies = "--memory=pageable,pinned,write-combined", "--direction=all", "--size=100001"
+        for row in self.sim("drop-byte", *copies, "--samples=2", "--json", status=3).rows():
+            self.assertEqual((row["verdict"], row["verified"]), ("invalid", False))
+            self.assertIn("data-mismatch", findings(row))
+            self.assertEqual(row.get("parts", [row])[0]["first_bad_offset"] % 102400, 50000)
+
+    def test_a_good_transfer_does_not_erase_a_bad_one(self):
+        every = "--test=all", "--memory=pageable,pinned", "--access=direct,staged", "--size=4M"
+        for fault, way in ("flip-down", "d2h"), ("flip-up", "h2d"):
+            script = f"{fault}=10,cards=2,memory=24"
+            outcome = self.sim(script, *every, "--samples=13", "--json", status=3)
+            rows = [
+                row
+                for row in outcome.rows()
+                if row["method"] in ("copy", "staged")
+                and row["bytes"] > 8
+                and (row["direction"] == way or row["test"] in ("overlap", "peer"))
+            ]
+            self.assertGreater(len(rows), 20)
+            for row in rows:
+                self.assertEqual(row["verdict"], "invalid", row)
+
+    def test_a_faulty_fill_or_check_is_not_blamed_on_the_transfer(self):
+        for script, way, words in [
+            ("bad-fill", "--dtoh", "the fill failed"),
+            ("bad-fill", "--htod", "the fill failed"),  # in the padding
+            ("bad-check", "--htod", "the check failed"),
+            ("no-kernels,flip-down=1", "--htod", "the check failed"),
+            ("no-kernels,flip-up=1", "--dtoh", "the fill failed"),
+        ]:
+            size = "--size=4096" if way == "--dtoh" else "--size=5000"
+            row = self.sim(script, "--memory=pinned", way, size, "--json", status=1).row()
+            self.assertEqual(findings(row), {"device-error"})
+            self.assertIn(words, row["reason"])
+        row = self.sim("no-kernels,drop-byte", *PINNED, "--size=5000", status=3).row()
+        self.assertEqual(findings(row), {"data-mismatch"})
 
     def test_no_test_overlooks_a_dropped_byte(self):
         outcome = self.sim(
@@ -78,17 +107,18 @@ class Falsehoods(Case):
                 self.assertLess(row["gb_per_s"], row["limit_gb_per_s"])
                 self.assertEqual(findings(row), {"not-on-link"})
 
-    def test_the_counters_abstain_without_good_evidence(self):
-        for script, more in [
-            ("cached,dead-counters", []),
-            ("cached,no-counters", []),
-            ("cached", ["--samples=3"]),  # one window of 64 MiB is not two
-            ("cached", ["--exclude=pinned"]),
+    def test_the_counters_abstain_without_good_evidence_and_say_so(self):
+        for script, more, said in [
+            ("cached,dead-counters", [], {"uncounted"}),
+            ("cached,no-counters", [], set()),
+            ("cached", ["--exclude=pinned"], {"uncounted"}),
         ]:
-            self.assertEqual(
-                self.sim(script, "--memory=mapped", "--htod", "--json", *more).row()["verdict"],
-                "valid",
-            )
+            row = self.sim(script, "--memory=mapped", "--htod", "--json", *more).row()
+            self.assertEqual((row["verdict"], findings(row)), ("valid", said))
+
+    def test_one_low_window_is_followed_by_another(self):
+        row = self.sim("cached", "--memory=mapped", "--htod", "--json", "--samples=2", status=3).row()
+        self.assertEqual((findings(row), len(row["samples_gb_per_s"])), ({"not-on-link"}, 2))
 
     def test_counters_that_lag_convict_nothing(self):
         rows = self.sim(

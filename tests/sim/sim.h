@@ -11,6 +11,8 @@
  *   integrated host-page-tables c2c hmm one-engine peer nvlink busy replays lagging-counters
  *   zero-stamps reversed-stamps close-stamps
  *   drop-byte                         copies leave out their middle byte
+ *   flip-up=N flip-down=N             every Nth upload, or other copy, gets one wrong bit
+ *   bad-fill bad-check                those kernels are faulty
  *   cached                            kernels' bytes never cross the link, at an ordinary rate
  *   one-way-stamps                    the time between two stamps round a download is NaN
  *   hang=BYTES abort=BYTES            a copy of that size never ends, or aborts the process

@@ -68,17 +68,31 @@ static void protect(const command *c, bool closed) {
         sim_protect(c->src + c->src_offset, c->bytes, closed);
 }
 
+static void corrupt(const command *c) {
+    static long copies[SIM_MOST_CARDS][2];
+    bool up = c->a == cudaMemcpyHostToDevice;
+    long every = (long)sim_number_for(c->card, up ? "flip-up" : "flip-down", 0);
+    if (every && ++copies[c->card][up] % every == 0)
+        c->dst[c->bytes / 4] ^= 0x10;
+}
+
 static void execute(const command *c) {
     if (c->what == MEMCPY) {
         u8 middle = c->dst[c->bytes / 2];
         memcpy(c->dst, c->src, c->bytes);
         if (sim_flag_for(c->card, "drop-byte") && c->bytes >= 64)
             c->dst[c->bytes / 2] = middle;
+        if (c->bytes >= 64)
+            corrupt(c);
     } else if (c->what == PREFETCH) {
         sim_protect(c->src, c->bytes, c->a);
     } else {
         protect(c, false);
         kernels[c->what](c->dst, c->dst_offset, c->src, c->src_offset, c->bytes, c->a, c->b, c->c);
+        if (c->what == FILL && c->bytes >= 64 && sim_flag_for(c->card, "bad-fill"))
+            c->dst[c->dst_offset + c->bytes - 1] ^= 1;
+        if (c->what == CHECK && sim_flag_for(c->card, "bad-check"))
+            c->dst[c->dst_offset + 4] ^= 1;
         protect(c, true);
     }
 }
@@ -159,8 +173,10 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     if (to != from || sim_flag("peer"))
         seconds = sim_carry(card_of(stream), way, count,
                             pageable ? 0.25 : sim_number("efficiency", 0.85));
-    enqueue((command){.what = MEMCPY, .stream = stream, .dst = dst, .src = src, .bytes = count},
-            (int)way, seconds);
+    enqueue(
+        (command){
+            .what = MEMCPY, .stream = stream, .dst = dst, .src = src, .bytes = count, .a = kind},
+        (int)way, seconds);
     if (pageable)
         finish(stream, queued, stream->free_at);
     return cudaSuccess;
