@@ -22,12 +22,13 @@ libcore_la_SOURCES = \
 	src/commands/report.c src/commands/results.c src/commands/results.h \
 	src/cli/help.c src/cli/legacy.c src/cli/legacy.h src/cli/option_table.c \
 	src/cli/option_table.h src/cli/options.c src/cli/options.h src/cli/units.c src/cli/units.h \
-	src/report/formats/compat.c src/report/formats/compat.h src/report/formats/csv.c \
-	src/report/formats/formats.h src/report/formats/html.c src/report/formats/html.h \
-	src/report/formats/json.c src/report/formats/list.c src/report/formats/prometheus.c \
-	src/report/formats/scale.h src/report/formats/svg.c src/report/formats/table.c \
-	src/report/output.c src/report/output.h src/report/page/across_cards.c \
-	src/report/page/conclusion.c src/report/page/one_card.c src/report/page/page.c \
+	src/report/formats/check.c src/report/formats/compat.c src/report/formats/compat.h \
+	src/report/formats/csv.c src/report/formats/formats.h src/report/formats/html.c \
+	src/report/formats/html.h src/report/formats/json.c src/report/formats/list.c \
+	src/report/formats/prometheus.c src/report/formats/scale.h src/report/formats/svg.c \
+	src/report/formats/table.c src/report/migrate.c src/report/migrate.h src/report/output.c \
+	src/report/output.h src/report/page/across_cards.c src/report/page/conclusion.c \
+	src/report/page/health.c src/report/page/one_card.c src/report/page/page.c \
 	src/report/page/page.h src/report/page/survey.c src/report/read.c src/report/read.h \
 	src/run/discovery.c src/run/discovery.h src/run/dispatch.c src/run/dispatch.h \
 	src/run/message.c src/run/message.h src/run/origin.c src/run/origin.h src/run/plan.c \
@@ -46,13 +47,16 @@ libcore_la_SOURCES = \
 	src/device/allocation.c src/device/allocation.h src/device/cards.c src/device/cards.h \
 	src/device/device.c src/device/device.h src/device/loader.c src/device/loader.h \
 	src/device/open_device.c src/device/open_device.h src/device/placement.c \
-	src/device/placement.h src/device/select.c \
-	src/judge/checks.c src/judge/checks.h src/judge/cluster.c src/judge/cluster.h \
-	src/judge/diagnose.c src/judge/health.c src/judge/health.h src/judge/relate.c \
-	src/judge/sweep.c src/judge/sweep.h src/judge/thresholds.h src/judge/timeline.c \
-	src/judge/timeline.h src/judge/verdict.c src/judge/verdict.h \
-	src/link/monitor.c src/link/monitor.h src/link/nvml.c src/link/path.c src/link/path.h \
-	src/link/pcie.c src/link/pcie.h src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c \
+	src/device/placement.h src/device/select.c src/device/unseen.c src/device/unseen.h \
+	src/judge/baseline.c src/judge/baseline.h src/judge/checks.c src/judge/checks.h \
+	src/judge/cluster.c src/judge/cluster.h src/judge/diagnose.c src/judge/health.c \
+	src/judge/health.h src/judge/relate.c src/judge/shortfall.c src/judge/shortfall.h \
+	src/judge/sweep.c src/judge/sweep.h src/judge/testimony.c src/judge/testimony.h \
+	src/judge/thresholds.h src/judge/timeline.c src/judge/timeline.h src/judge/verdict.c \
+	src/judge/verdict.h \
+	src/link/errors.c src/link/errors.h src/link/monitor.c src/link/monitor.h src/link/nvml.c \
+	src/link/path.c src/link/path.h src/link/pcie.c src/link/pcie.h src/link/platform.c \
+	src/link/platform.h src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c \
 	src/link/telemetry.h src/link/topology.c src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
 	src/model/fields.h src/model/findings.c src/model/findings.h src/model/packing.c \
@@ -109,8 +113,8 @@ backends/opencl/source.inc: backends/kernels.h
 dist_man_MANS = man/bwtest.1
 dist_pkgdata_DATA = data/result.schema.json
 nobase_dist_doc_DATA = CONTRIBUTING.md LICENSE README docs/backends.md docs/building.md \
-	docs/cluster.md docs/formats.md docs/limit.md docs/method.md docs/performance.md \
-	docs/report.png examples/ram.c
+	docs/cluster.md docs/formats.md docs/health.md docs/limit.md docs/method.md \
+	docs/performance.md docs/report.png examples/ram.c
 EXTRA_DIST += data/bwtest.bash
 completiondir = $(datadir)/bash-completion/completions
 LEGACY_NAMES = bandwidthTest oclBandwidthTest

@@ -23,7 +23,7 @@ static bw_exit describe_self(bw_arena *arena, const bw_request *options) {
 static bw_program_command *pick(const bw_request *options) {
     if (options->help || options->version || options->complete)
         return describe_self;
-    if (options->link_of.text[0] || bw_known(options->judge_gb_per_s))
+    if (bw_asks_about_link(options))
         return bw_link_command;
     return options->list     ? bw_list_command
            : options->report ? bw_report_command

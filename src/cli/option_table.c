@@ -140,7 +140,16 @@ SETTER(set_link) {
 }
 
 SETTER(set_address) {
-    return bw_parse_address(value, &options->link_of) ? NULL : "a PCI address such as 0000:01:00.0";
+    options->link_of = (bw_address){0};
+    options->link_of_all = strcasecmp(value, "all") == 0;
+    return options->link_of_all || bw_parse_address(value, &options->link_of)
+               ? NULL
+               : "a PCI address such as 0000:01:00.0, or all";
+}
+
+SETTER(set_expected_link) {
+    bool known = !bw_parse_link(value, &options->expected_link) && options->expected_link.width > 0;
+    return known ? NULL : "a generation and a width, such as gen5x16";
 }
 
 SETTER(set_judge) {
@@ -211,6 +220,11 @@ static const bw_option table[] = {
     {"output", "FILE", add_text, AT(outputs),
      .help = "also write FILE; repeatable; %h is the host, %r the rank"},
     {"trace", "FILE", set_text, AT(trace), .help = "write overlap timelines for Perfetto"},
+    {"check", NULL, set_flag, AT(check),
+     .help = "the health check: exit 4 unless every GPU is healthy or limited"},
+    {"expect-cards", "N", set_count, AT(expected_cards), .most = 1024,
+     .help = "exit 4 with fewer GPUs"},
+    {"expect-link", "LINK", set_expected_link, .help = "exit 4 if a link is below gen5x16, say"},
     {"min", "RATE", set_min,
      .help = "exit 4 if a pinned one-way copy is below 20GB/s, say, or 80% of the link"},
     {"baseline", "FILE", set_text, AT(baseline), .help = "compare with a saved run; exit 4 on a drop"},
@@ -218,7 +232,7 @@ static const bw_option table[] = {
 
     {"list", NULL, set_flag, AT(list), .heading = "Other jobs",
      .help = "show cards, backends, links and capabilities"},
-    {"link-of", "ADDRESS", set_address, .help = "show the path and limit of a PCI device"},
+    {"link-of", "ADDRESS", set_address, .help = "show the path and limit of a PCI device, or of all GPUs"},
     {"judge", "RATE", set_judge, .help = "hold another tool's figure against --link or --link-of"},
     {"self-check", NULL, set_flag, AT(self_check),
      .help = "make the classic mistakes, and show what catches them"},

@@ -100,8 +100,9 @@ static const char *expand_sizes(bw_arena *arena, bw_request *options) {
 }
 
 static const char *check_combination(bw_arena *arena, const bw_request *options) {
-    bool judge = bw_known(options->judge_gb_per_s), link_job = judge || options->link_of.text[0];
-    bool checks = options->baseline || bw_known(fmax(options->min_gb_per_s, options->min_percent));
+    bool judge = bw_known(options->judge_gb_per_s), link_job = bw_asks_about_link(options);
+    bool checks = options->check || options->expected_cards || options->expected_link.source ||
+                  options->baseline || bw_known(fmax(options->min_gb_per_s, options->min_percent));
     if (options->files.count && !options->report)
         return bw_format(arena, "unexpected argument '%s'; saved results are read with --report",
                          options->files.items[0]);
@@ -110,7 +111,9 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
     if (options->list + options->report + options->self_check + link_job + !!options->compat > 1)
         return "choose one of --list, --report, --self-check, --compat and --link-of or --judge";
     if (judge && !options->link.source && !options->link_of.text[0])
-        return "--judge needs --link or --link-of";
+        return "--judge needs --link, or --link-of with one address";
+    if (options->check && (options->self_check || options->compat))
+        return "--check cannot be combined with --self-check or --compat";
     if (options->self_check && options->tests)
         return "--self-check cannot be combined with --test";
     if (options->report && options->link.source)
@@ -122,7 +125,7 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
     if (!options->list && !link_job)
         return NULL;
     if (checks || options->outputs.count)
-        return "--list, --link-of and --judge take no --output, --min or --baseline";
+        return "--list, --link-of and --judge take no --output and no checks";
     if (options->format && !bw_is(options->format, "table") && !bw_is(options->format, "json"))
         return "--list, --link-of and --judge print a table or JSON only";
     return NULL;
@@ -156,6 +159,10 @@ const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char 
         problem = apply(arena, bw_find_option("exclude"), "BWTEST_EXCLUDE", exclude, options);
     if (!problem)
         problem = check_combination(arena, options);
+    options->only_health =
+        options->check &&
+        !(options->tests | options->memories | options->accesses | options->directions) &&
+        !options->mode && !options->start;
     if (!options->tests)
         options->tests = BW_BIT(options->self_check ? BW_TEST_SELF_CHECK : BW_TEST_BANDWIDTH);
     if (!bw_known(options->tolerance_percent))

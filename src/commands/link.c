@@ -1,20 +1,49 @@
+/* --link-of and --judge, which need no backend. */
 #include "commands/commands.h"
-
+#include "commands/results.h"
+#include "judge/shortfall.h"
+#include "judge/thresholds.h"
 #include "judge/verdict.h"
 #include "link/monitor.h"
 #include "link/sysfs.h"
-#include "report/output.h"
 #include "report/page/page.h"
 
-/* False if neither sysfs nor a driver knows the address. */
-static bool read_link(bw_arena *arena, const bw_request *options, bw_monitor *monitor) {
-    bw_path path;
-    bool listed = bw_sysfs_path(options->sysfs, &options->link_of, &path);
+typedef struct {
+    bw_link detected;
+    bool known;            /* to sysfs or to a driver */
+    double awake_gb_per_s; /* what it could carry under load, if it may be idling; else NaN */
+} sighting;
+
+static sighting look_at(bw_arena *arena, const bw_request *options, const bw_address *address) {
+    bw_monitor *monitor = bw_alloc(arena, 1, sizeof *monitor);
+    const bw_path *path = &monitor->run;
+    bw_path listed;
+    monitor->sysfs = options->sysfs;
+    monitor->address = *address;
     bw_monitor_connect(arena, monitor, NULL);
-    bw_monitor_poll(monitor);
-    bool known = listed || monitor->telemetry.source;
+    /* Nothing loads the link here, and an idle one drops to its lowest speeds. */
+    bool idle = path->now.generation <= 2 && path->now.generation < path->both.generation;
+    sighting seen = {bw_monitor_link(arena, monitor, path),
+                     monitor->telemetry.source || bw_sysfs_path(options->sysfs, address, &listed),
+                     idle ? bw_pcie_limit(path->capable) : NAN};
     bw_telemetry_close(&monitor->telemetry);
-    return known;
+    return seen;
+}
+
+static void draw(bw_arena *arena, const sighting *seen) {
+    const bw_link *link = &seen->detected;
+    const char *remark =
+        bw_known(seen->awake_gb_per_s)
+            ? "The link may be idling; run bwtest, or any load, to see its true speed."
+            : bw_shortfall_text(arena, link);
+    bw_write_path(stdout, link);
+    printf("%sLink: %s\n", link->hops.count ? "\n" : "", bw_link_text(arena, link, false));
+    if (remark)
+        bw_put_wrapped(stdout, remark, 0, 0);
+}
+
+static bool is_low(bw_verdict verdict, double gb_per_s, const bw_link *link) {
+    return verdict == BW_PLAUSIBLE && gb_per_s < BW_HEALTHY_SHARE * link->limit_gb_per_s;
 }
 
 static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
@@ -26,6 +55,13 @@ static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
             arena,
             "invalid: %s GB/s is %.0f%% of what the link can carry, so the bytes did not cross it in the time measured. The usual causes are a copy from RAM to RAM, a clock stopped before the work ended, and a buffer that was on the device already.",
             rate, percent);
+    if (is_low(verdict, gb_per_s, link))
+        return bw_format(
+            arena,
+            "plausible, but low: %s GB/s is %.0f%% of %s, and a large pinned copy on a sound link gives %.0f%% or more. Pageable memory or a small size would explain it; otherwise run bwtest --check.",
+            rate, floor(percent),
+            bw_limit_is_sure(link) ? "what the link can carry" : "the link's upper bound",
+            100 * BW_HEALTHY_SHARE);
     if (verdict == BW_PLAUSIBLE)
         return bw_format(
             arena,
@@ -38,39 +74,51 @@ static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
             : "has no limit to be held against.");
 }
 
-bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
-    bw_monitor *monitor = bw_alloc(arena, 1, sizeof *monitor);
-    monitor->sysfs = options->sysfs;
-    monitor->address = options->link_of;
-    monitor->override = options->link.source ? &options->link : NULL;
-    if (options->link_of.text[0] && !read_link(arena, options, monitor)) {
-        bw_complain("--link-of: there is no PCI device %s in %s; lspci -D lists the addresses",
-                    options->link_of.text, options->sysfs);
-        return BW_EXIT_USAGE;
+static bw_exit draw_every_gpu(bw_arena *arena, const bw_request *options) {
+    bw_functions functions = bw_sysfs_functions(arena, options->sysfs);
+    BW_LIST(bw_link) links = {0};
+    bool json = bw_is(options->format, "json");
+    BW_EACH (gpu, functions) {
+        if (!bw_is_gpu_function(gpu))
+            continue;
+        sighting seen = look_at(arena, options, &gpu->address);
+        if (!json) {
+            printf("%sGPU %s\n", links.count ? "\n" : "", gpu->address.text);
+            draw(arena, &seen);
+        }
+        BW_PUSH(arena, links, seen.detected);
     }
-    const bw_path *path = &monitor->run;
-    bw_link link = bw_monitor_link(arena, monitor, path);
-    /* Nothing loads the link here, and an idle one drops to its lowest speeds. */
-    bool idle = !monitor->override && path->now.generation <= 2 &&
-                path->now.generation < path->both.generation;
-    double rate = options->judge_gb_per_s, awake = idle ? bw_pcie_limit(path->capable) : NAN;
-    bw_verdict verdict = bw_known(rate) ? bw_judge_figure(rate, &link, awake) : BW_NO_VERDICT;
+    if (!links.count)
+        bw_complain("--link-of: %s shows no GPU", options->sysfs);
+    bool written = bw_finish_stdout(!json || bw_write_links_json(stdout, links.items, links.count));
+    return written && links.count ? BW_EXIT_OK : BW_EXIT_FAILED;
+}
 
-    bool written = true;
+bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
+    if (options->link_of_all)
+        return draw_every_gpu(arena, options);
+    sighting seen = look_at(arena, options, &options->link_of);
+    if (options->link_of.text[0] && !seen.known)
+        return bw_usage_error(bw_format(
+            arena, "--link-of: there is no PCI device %s in %s; lspci -D lists the addresses",
+            options->link_of.text, options->sysfs));
+    bool given = options->link.source, written = true;
+    const bw_link *link = given ? &options->link : &seen.detected;
+    double rate = options->judge_gb_per_s;
+    bw_verdict verdict = bw_known(rate)
+                             ? bw_judge_figure(rate, link, given ? NAN : seen.awake_gb_per_s)
+                             : BW_NO_VERDICT;
     if (bw_is(options->format, "json")) {
-        written = bw_write_link_json(stdout, &link, verdict, rate);
+        written = bw_write_link_json(stdout, link, verdict, rate, is_low(verdict, rate, link));
     } else {
-        const char *remark =
-            idle ? "The link may be idling; run bwtest, or any load, to see its true speed."
-                 : bw_link_shortfall(arena, &link);
-        bw_write_path(stdout, &link);
-        printf("%sLink: %s\n", link.hops.count ? "\n" : "", bw_link_text(arena, &link, false));
-        if (remark)
-            bw_put_wrapped(stdout, remark, 0, 0);
+        if (seen.known)
+            draw(arena, &seen);
+        if (given)
+            printf("%s: %s\n", seen.known ? "Held against" : "Link",
+                   bw_link_text(arena, link, false));
         if (verdict)
-            bw_put_wrapped(stdout, explain(arena, verdict, rate, &link), 0, 2);
+            bw_put_wrapped(stdout, explain(arena, verdict, rate, link), 0, 2);
     }
-    if (!bw_finish_stdout(written) && verdict != BW_INVALID)
-        return BW_EXIT_FAILED;
-    return (verdict == BW_INVALID) ? BW_EXIT_INVALID : BW_EXIT_OK;
+    written = bw_finish_stdout(written);
+    return verdict == BW_INVALID ? BW_EXIT_INVALID : written ? BW_EXIT_OK : BW_EXIT_FAILED;
 }

@@ -1,6 +1,7 @@
 /* --list: the cards and backends, with nothing measured. */
 #include "commands/commands.h"
 #include "commands/results.h"
+#include "judge/health.h"
 #include "run/origin.h"
 #include "run/runner.h"
 #include "util/signals.h"
@@ -12,6 +13,7 @@ bw_exit bw_list_command(bw_arena *arena, const bw_request *options) {
     if (outcome.usage_error)
         return bw_usage_error(outcome.usage_error);
     bw_release_signals();
+    bw_judge_health(arena, &run);
     bool written = bw_finish_stdout(write(stdout, &(bw_report){.runs = {&run, 1, 1}}));
     return written && run.complete ? BW_EXIT_OK : BW_EXIT_FAILED;
 }

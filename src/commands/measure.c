@@ -1,6 +1,7 @@
 /* The default command: measure, check and report. */
 #include "commands/commands.h"
 #include "commands/results.h"
+#include "judge/health.h"
 #include "judge/sweep.h"
 #include "run/origin.h"
 #include "run/runner.h"
@@ -20,6 +21,7 @@ bw_exit bw_measure_command(bw_arena *arena, const bw_request *options) {
     if (outcome.interrupted)
         bw_complain("interrupted; the finished rows are kept");
     bw_advise(&run);
+    bw_mark_lopsided(arena, &run);
     BW_PUSH(arena, results.report.runs, run);
     return bw_deliver_results(&results);
 }

@@ -1,6 +1,7 @@
 #include "commands/results.h"
 
-#include "judge/checks.h"
+#include "judge/baseline.h"
+#include "judge/health.h"
 #include "report/formats/compat.h"
 #include "report/read.h"
 #include "util/signals.h"
@@ -28,26 +29,42 @@ bw_exit bw_prepare_results(bw_results *results, const bw_run *origin) {
                                                                        : BW_EXIT_FAILED;
 }
 
-static void check(bw_results *results) {
-    const bw_request *options = results->options;
-    bw_baseline baseline = bw_index_baseline(results->arena, &results->baseline);
+static void check(bw_arena *arena, const bw_request *options, const bw_baseline *baseline,
+                  bw_run *run) {
     bool minimum = bw_known(options->min_gb_per_s) || bw_known(options->min_percent);
-    BW_EACH (run, results->report.runs) {
-        if (minimum || options->baseline)
-            run->failed_checks.count = 0; /* new checks replace saved ones */
-        if (minimum)
-            bw_check_minimum(results->arena, run, options->min_gb_per_s, options->min_percent);
-        if (options->baseline)
-            bw_check_baseline(results->arena, run, &baseline, options->tolerance_percent);
-        if (!options->report && !options->devices.count && !options->backends.count)
-            bw_check_presence(results->arena, run, &results->baseline);
+    if (minimum)
+        run->expected.min_gb_per_s = options->min_gb_per_s;
+    if (options->expected_link.width > 0) {
+        run->expected.generation = options->expected_link.generation;
+        run->expected.width = options->expected_link.width;
     }
+    bw_judge_health(arena, run);
+    if (options->check)
+        bw_check_health(arena, run);
+    if (options->expected_cards)
+        bw_check_card_count(arena, run, (size_t)options->expected_cards);
+    if (options->expected_link.width > 0)
+        bw_check_links(arena, run);
+    if (minimum)
+        bw_check_minimum(arena, run, options->min_gb_per_s, options->min_percent);
+    if (options->baseline)
+        bw_check_baseline(arena, run, baseline, options->tolerance_percent);
+}
+
+static bw_writer *standard_writer(const bw_request *options) {
+    if (options->format && !options->outputs.count)
+        return bw_find_writer(options->format);
+    return !options->check        ? bw_write_table
+           : options->only_health ? bw_write_check
+                                  : bw_write_table_and_check;
 }
 
 bw_exit bw_deliver_results(bw_results *results) {
     const bw_request *options = results->options;
     const bw_run *run = results->report.runs.items;
-    check(results);
+    bw_baseline baseline = bw_index_baseline(results->arena, &results->baseline);
+    BW_EACH (each, results->report.runs)
+        check(results->arena, options, &baseline, each);
     bw_exit status = bw_exit_status(&results->report);
 
     results->report.tolerance_percent = options->tolerance_percent;
@@ -59,12 +76,11 @@ bw_exit bw_deliver_results(bw_results *results) {
         bw_write_compat(stdout, options, run, passed);
         return bw_finish_stdout(true) && passed ? BW_EXIT_OK : BW_EXIT_FAILED;
     }
-    bw_writer *write =
-        bw_find_writer(options->outputs.count ? "table" : bw_or(options->format, "table"));
+    bw_writer *write = standard_writer(options);
     written &= bw_finish_stdout(write(stdout, &results->report));
     BW_EACH (saved, results->report.runs)
         BW_EACH (failure, saved->failed_checks)
-            if (write != bw_write_table)
+            if (options->format && !options->outputs.count && write != bw_write_table)
                 bw_complain("check failed: %s", *failure);
     return written || status == BW_EXIT_INVALID ? status : BW_EXIT_FAILED;
 }

@@ -116,6 +116,13 @@ void bw_update_card(bw_device *device, const bw_device_record *seen) {
     if (bw_known(best->limit_gb_per_s) ? gain > 0 || (gain == 0 && !seen->link.upper_bound)
                                        : seen->link.hops.count > 0)
         *best = seen->link;
+    bw_error_counters *counters = &device->card->error_counters;
+    if (!counters->count)
+        *counters = seen->error_counters;
+    BW_EACH (counter, *counters)
+        BW_EACH (later, seen->error_counters)
+            if (bw_is(counter->name, later->name))
+                counter->after = BW_MAX(counter->after, later->after);
 }
 
 bw_device_record bw_record_device(bw_arena *arena, const bw_device *device) {
@@ -127,8 +134,12 @@ bw_device_record bw_record_device(bw_arena *arena, const bw_device *device) {
     record.pci = monitor->address.text[0] ? monitor->address.text : NULL;
     record.uuid = card->uuid;
     record.numa_node = card->numa_node;
-    record.link = bw_monitor_on_pcie(monitor) && !monitor->override
-                      ? card->link
-                      : bw_monitor_link(arena, monitor, &monitor->run);
+    record.error_counters = card->error_counters;
+    record.link =
+        bw_monitor_on_pcie(monitor) ? card->link : bw_monitor_link(arena, monitor, &monitor->run);
+    if (monitor->override) {
+        record.detected_link = record.link;
+        record.link = *monitor->override;
+    }
     return record;
 }

@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include "link/sysfs.h"
+#include "model/fields.h"
 
 #include <string.h>
 
@@ -87,23 +88,21 @@ bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device) {
         {BW_MEM_SVM, "svm"},       {BW_OP_PAGEABLE_ACCESS, "pageable-access"},
         {BW_OP_MAP_DEVICE, "map"}, {BW_OP_KERNELS, "kernels"},
     };
-    const bw_card *card = device->card;
+    const bw_monitor *monitor = &device->card->monitor;
     const bw_device_info *info = &device->info;
-    bw_device_record record = {
-        .id = device->id,
-        .card = card->number,
-        .backend = device->module->name,
-        .name = info->name,
-        .type = card->gpu ? "gpu" : "cpu",
-        .pci = card->monitor.address.text[0] ? card->monitor.address.text : NULL,
-        .uuid = card->uuid,
-        .driver_version = info->driver_version[0] ? info->driver_version : NULL,
-        .runtime_version = info->runtime_version[0] ? info->runtime_version : NULL,
-        .memory_bytes = (int64_t)info->memory_bytes,
-        .copy_engines = info->copy_engines > 0 ? info->copy_engines : -1,
-        .numa_node = card->numa_node,
-        .link = bw_path_link(arena, &card->monitor.run),
-    };
+    bw_device_record record;
+    bw_blank(&bw_device_shape, &record);
+    record.id = device->id;
+    record.backend = device->module->name;
+    record.name = info->name;
+    record.driver_version = bw_or(bw_telemetry_driver(arena, monitor->telemetry),
+                                  info->driver_version[0] ? info->driver_version : NULL);
+    record.runtime_version = info->runtime_version[0] ? info->runtime_version : NULL;
+    record.memory_bytes = (int64_t)info->memory_bytes;
+    record.copy_engines = info->copy_engines > 0 ? info->copy_engines : -1;
+    record.link = bw_path_link(arena, &monitor->run);
+    record.platform = monitor->platform;
+    record.error_counters = bw_list_errors(arena, &monitor->first_errors, &monitor->errors);
     for (size_t i = 0; i < BW_COUNT(capabilities); i++)
         if (device->supported & BW_BIT(capabilities[i].feature))
             BW_PUSH(arena, record.capabilities,

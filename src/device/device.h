@@ -23,6 +23,7 @@ typedef struct {
     int numa_node;
     bw_monitor monitor; /* holds its address and attachment; only a worker polls it */
     bw_link link;       /* the best that any worker has seen */
+    bw_error_counters error_counters;
 } bw_card;
 
 typedef struct {
@@ -53,7 +54,7 @@ bw_status bw_examine_device(const bw_request *options, const bw_module *module, 
                             bw_device_facts *facts, bw_error *error);
 /* BW_OK, or BW_UNSUPPORTED with the reason. */
 bw_status bw_device_supports(const bw_device *device, bw_feature feature, bw_error *error);
-/* With the link as it has been detected so far. */
+/* With the link as it has been detected so far. The supervisor adds what identifies the card. */
 bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device);
 
 #endif

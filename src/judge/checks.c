@@ -1,117 +1,121 @@
 #include "judge/checks.h"
 
-/* A card is recognised by its UUID, else by its place on the same host, else by its id alone. */
-enum { BY_UUID, BY_HOST, BY_ID, WAYS };
-
-static const char *identity(bw_arena *arena, const bw_run *run, const bw_result *row, int way) {
-    const bw_device_record *device = bw_find_device(run, row->device);
-    const char *key = bw_row_key(arena, row);
-    if (way == BY_UUID)
-        return device && device->uuid
-                   ? bw_format(arena, "u/%s/%s/%s", device->backend, device->uuid, key)
-                   : NULL;
-    return bw_format(arena, "%d/%s/%s/%s", way, way == BY_HOST ? bw_or(run->host, "") : "",
-                     row->device, key);
-}
-
-bw_baseline bw_index_baseline(bw_arena *arena, const bw_report *earlier) {
-    bw_baseline baseline = {0};
-    BW_EACH (run, earlier->runs) {
-        BW_EACH (row, run->results) {
-            for (int way = 0; way < WAYS && bw_usable(row); way++) {
-                const char *key = identity(arena, run, row, way);
-                if (key && bw_index_add(arena, &baseline.keys, key) == baseline.rows.count)
-                    BW_PUSH(arena, baseline.rows, row);
-            }
-        }
+void bw_begin_check(bw_run *run, const char *kind) {
+    size_t kept = 0;
+    for (size_t i = 0; i < run->failed_checks.count; i++) {
+        if (bw_is(run->failed_check_kinds.items[i], kind))
+            continue;
+        run->failed_checks.items[kept] = run->failed_checks.items[i];
+        run->failed_check_kinds.items[kept++] = run->failed_check_kinds.items[i];
     }
-    return baseline;
+    run->failed_checks.count = run->failed_check_kinds.count = kept;
 }
 
-static const bw_result *find_earlier(const bw_baseline *baseline, const bw_run *run,
-                                     const bw_result *row) {
-    bw_arena scratch = {0};
-    const bw_result *found = NULL;
-    for (int way = 0; way < WAYS && !found; way++) {
-        const char *key = identity(&scratch, run, row, way);
-        size_t number;
-        if (key && bw_index_find(&baseline->keys, key, &number))
-            found = baseline->rows.items[number];
+void bw_fail_check(bw_arena *arena, bw_run *run, const char *kind, const char *message) {
+    if (bw_add_once(arena, &run->failed_checks, message))
+        BW_PUSH(arena, run->failed_check_kinds, kind);
+}
+
+void bw_fail_row_check(bw_arena *arena, bw_run *run, const char *kind, const bw_result *row,
+                       const char *why) {
+    bw_fail_check(arena, run, kind, bw_format(arena, "%s: %s", bw_row_label(arena, row), why));
+}
+
+void bw_require_every_card(bw_arena *arena, bw_run *run, const char *kind, const bw_texts *checked,
+                           const char *why) {
+    BW_EACH (card, run->devices) {
+        bool covered = false;
+        BW_EACH (id, *checked)
+            covered |= bw_same_card(bw_find_device(run, *id), card);
+        if (!covered && bw_leads_card(run, card))
+            bw_fail_check(arena, run, kind,
+                          bw_format(arena, "%s: %s", bw_card_label(arena, card), why));
     }
-    bw_arena_free(&scratch);
-    return found;
-}
-
-static void fail(bw_arena *arena, bw_run *run, const bw_result *row, const char *why) {
-    BW_PUSH(arena, run->failed_checks, bw_format(arena, "%s: %s", bw_row_label(arena, row), why));
-}
-
-/* A check that could not be made never passes. */
-static void require_all(bw_arena *arena, bw_run *run, const bw_texts *checked, const char *why) {
-    BW_EACH (device, run->devices)
-        if (!bw_contains(checked, device->id))
-            BW_PUSH(arena, run->failed_checks, bw_format(arena, "%s: %s", device->id, why));
     if (run->devices.count == 0)
-        BW_PUSH(arena, run->failed_checks, why);
+        bw_fail_check(arena, run, kind, why);
 }
 
-void bw_check_baseline(bw_arena *arena, bw_run *run, const bw_baseline *baseline,
-                       double tolerance_percent) {
-    bw_texts checked = {0};
-    size_t unmatched = 0;
-    BW_EACH (row, run->results) {
-        const bw_result *earlier = find_earlier(baseline, run, row);
-        row->baseline_gb_per_s = row->change_percent = NAN;
-        unmatched += !earlier && bw_usable(row);
-        if (!earlier)
-            continue;
-        bw_add_once(arena, &checked, row->device);
-        if (!bw_usable(row)) {
-            fail(arena, run, row, "it has no usable figure to compare with the baseline");
-            continue;
-        }
-        row->baseline_gb_per_s = earlier->gb_per_s;
-        row->change_percent = 100 * (row->gb_per_s / earlier->gb_per_s - 1);
-        double noise = fmax(row->spread_percent, 0) + fmax(earlier->spread_percent, 0);
-        if (-row->change_percent > fmax(tolerance_percent, noise))
-            fail(arena, run, row,
-                 bw_format(arena, "%s GB/s is %.1f%% below the baseline's %s",
-                           bw_rate_text(arena, row->gb_per_s), -row->change_percent,
-                           bw_rate_text(arena, earlier->gb_per_s)));
-    }
-    require_all(arena, run, &checked, "no row is in the baseline, so nothing could be compared");
-    if (unmatched && checked.count)
-        bw_add_once(arena, &run->notes,
-                    bw_format(arena, "The baseline lacks %zu row%s of this run.", unmatched,
-                              bw_plural(unmatched)));
+bool bw_selects_every_card(const bw_run *run) {
+    return !run->selection.count || bw_contains(&run->selection, "all");
 }
 
-void bw_check_presence(bw_arena *arena, bw_run *run, const bw_report *earlier) {
-    BW_EACH (before, earlier->runs)
-        BW_EACH (device, before->devices)
-            if (bw_is(before->host, run->host) && bw_is(device->type, "gpu") &&
-                !bw_find_device(run, device->id))
-                bw_add_once(arena, &run->failed_checks,
-                            bw_format(arena, "%s: it is in the baseline, and is gone", device->id));
+size_t bw_count_gpus(const bw_run *run) {
+    size_t count = 0;
+    BW_EACH (device, run->devices)
+        count += bw_is_gpu(device) && bw_leads_card(run, device);
+    return count;
+}
+
+bool bw_is_missing(const bw_run *run, const bw_unseen *gpu) {
+    return !gpu->hidden && bw_selects_every_card(run);
 }
 
 void bw_check_minimum(bw_arena *arena, bw_run *run, double gb_per_s, double percent) {
     bw_texts checked = {0};
+    bw_begin_check(run, BW_CHECK_MIN);
     BW_EACH (row, run->results) {
         if (!bw_is_pinned_copy(row))
             continue;
         double least = bw_known(percent) ? row->limit_gb_per_s * percent / 100 : gb_per_s;
         bw_add_once(arena, &checked, row->device);
         if (!bw_usable(row))
-            fail(arena, run, row, "it has no usable figure to hold against --min");
+            bw_fail_row_check(arena, run, BW_CHECK_MIN, row,
+                              "it has no usable figure to hold against --min");
         else if (!bw_known(least))
-            fail(arena, run, row, "no link limit is known, so give --min as a rate");
+            bw_fail_row_check(arena, run, BW_CHECK_MIN, row,
+                              "no link limit is known, so give --min as a rate");
         else if (row->gb_per_s < least)
-            fail(arena, run, row,
-                 bw_format(arena, "%s GB/s is below the minimum of %s",
-                           bw_rate_text(arena, row->gb_per_s), bw_rate_text(arena, least)));
+            bw_fail_row_check(arena, run, BW_CHECK_MIN, row,
+                              bw_format(arena, "%s GB/s is below the minimum of %s",
+                                        bw_rate_text(arena, row->gb_per_s),
+                                        bw_rate_text(arena, least)));
     }
-    require_all(arena, run, &checked, "no pinned one-way copy ran, so --min could not be checked");
+    bw_require_every_card(arena, run, BW_CHECK_MIN, &checked,
+                          "no pinned one-way copy ran, so --min could not be checked");
+}
+
+void bw_check_card_count(bw_arena *arena, bw_run *run, size_t least) {
+    size_t count = bw_count_gpus(run);
+    bw_begin_check(run, BW_CHECK_CARDS);
+    if (count < least)
+        bw_fail_check(
+            arena, run, BW_CHECK_CARDS,
+            bw_format(arena, "%zu GPU%s found, and %zu expected", count, bw_plural(count), least));
+}
+
+void bw_check_links(bw_arena *arena, bw_run *run) {
+    const bw_expectations *expected = &run->expected;
+    bw_begin_check(run, BW_CHECK_LINK);
+    BW_EACH (card, run->devices) {
+        const bw_link *link = bw_real_link(card);
+        bool known = link->width > 0 && !bw_is(link->source, "option");
+        if (!bw_is_gpu(card) ||
+            (known && link->generation >= expected->generation && link->width >= expected->width))
+            continue;
+        bw_fail_check(
+            arena, run, BW_CHECK_LINK,
+            bw_format(arena, "%s: its link is %s, and %s is expected", bw_card_label(arena, card),
+                      known ? bw_pcie_text(arena, link->generation, link->width) : "unknown",
+                      bw_pcie_text(arena, expected->generation, expected->width)));
+    }
+    if (!bw_count_gpus(run))
+        bw_fail_check(arena, run, BW_CHECK_LINK, "there is no GPU whose link could be checked");
+}
+
+void bw_check_health(bw_arena *arena, bw_run *run) {
+    bw_begin_check(run, BW_CHECK_HEALTH);
+    for (bw_state state = BW_FAULTY; state <= BW_UNPROVEN; state++)
+        BW_EACH (card, run->devices)
+            if (card->health.state == state)
+                bw_fail_check(arena, run, BW_CHECK_HEALTH,
+                              bw_format(arena, "%s %s: %s", bw_card_label(arena, card),
+                                        BW_WORD(state, state), card->health.reason));
+    BW_EACH (gpu, run->unseen)
+        if (bw_is_missing(run, gpu))
+            bw_fail_check(arena, run, BW_CHECK_HEALTH,
+                          bw_format(arena, "GPU %s unseen: %s", gpu->pci, gpu->reason));
+    if (!bw_count_gpus(run))
+        bw_fail_check(arena, run, BW_CHECK_HEALTH, "no GPU was found");
 }
 
 bw_exit bw_exit_status(const bw_report *report) {

@@ -1,25 +1,40 @@
-/* The checks that a user asks for, and the exit status. Pure functions. */
+/* The checks that a user asks for, and the exit status. Pure functions. Each check replaces the
+ * saved failures of its own kind, and one that cannot be made fails. */
 #ifndef BW_CHECKS_H
 #define BW_CHECKS_H
 
 #include "model/exit_status.h"
 #include "model/record.h"
-#include "util/index.h"
 
-/* The usable rows of earlier runs, by device and by what they measure. */
-typedef struct {
-    bw_index keys;
-    bw_rows rows;
-} bw_baseline;
+/* The values of failed_check_kinds. */
+#define BW_CHECK_MIN "min"
+#define BW_CHECK_BASELINE "baseline"
+#define BW_CHECK_PRESENCE "presence"
+#define BW_CHECK_CARDS "expect-cards"
+#define BW_CHECK_LINK "expect-link"
+#define BW_CHECK_HEALTH "check"
 
-bw_baseline bw_index_baseline(bw_arena *arena, const bw_report *earlier);
-/* Sets each row's change, and adds to failed_checks. */
-void bw_check_baseline(bw_arena *arena, bw_run *run, const bw_baseline *baseline,
-                       double tolerance_percent);
-/* For a run that selected every device: fails those that its host had before, and has no more. */
-void bw_check_presence(bw_arena *arena, bw_run *run, const bw_report *earlier);
-/* One of the two thresholds is NaN. Adds to failed_checks. */
+void bw_begin_check(bw_run *run, const char *kind);
+void bw_fail_check(bw_arena *arena, bw_run *run, const char *kind, const char *message);
+void bw_fail_row_check(bw_arena *arena, bw_run *run, const char *kind, const bw_result *row,
+                       const char *why);
+/* Fails each card that has none of the `checked` devices. */
+void bw_require_every_card(bw_arena *arena, bw_run *run, const char *kind, const bw_texts *checked,
+                           const char *why);
+
+/* Whether --device left out no GPU. */
+bool bw_selects_every_card(const bw_run *run);
+size_t bw_count_gpus(const bw_run *run);
+/* Whether it should have been measured, and could not be. */
+bool bw_is_missing(const bw_run *run, const bw_unseen *gpu);
+
+/* One of the two thresholds is NaN. */
 void bw_check_minimum(bw_arena *arena, bw_run *run, double gb_per_s, double percent);
+void bw_check_card_count(bw_arena *arena, bw_run *run, size_t least);
+/* Against run->expected. */
+void bw_check_links(bw_arena *arena, bw_run *run);
+/* The health must have been judged. */
+void bw_check_health(bw_arena *arena, bw_run *run);
 
 bw_exit bw_exit_status(const bw_report *report);
 

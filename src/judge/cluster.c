@@ -1,19 +1,84 @@
 #include "judge/cluster.h"
 
+#include "judge/checks.h"
 #include "judge/thresholds.h"
 #include "util/index.h"
 #include "util/statistics.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-/* A shortfall, as a percentage, ranks between these. */
-enum { WARNING = 0, FAILED_CHECK = 1, UNFINISHED = 101, ERROR = 102, INVALID = 103 };
+/* A shortfall, as a percentage, ranks between the first two and the rest. */
+enum { WARNING = 0, FAILED_CHECK = 1, UNFINISHED = 101, MISSING, ERROR, INVALID };
+#define FAULTY 50.0 /* a faulty card ranks as one at half its like's rate, or lower */
+
+/* What most nodes with cards of one name have. */
+typedef struct {
+    bw_reals card_counts, states, default_bytes;
+} model;
 
 typedef struct {
     bw_arena *arena;
-    bw_index keys;
+    bw_index keys, names;
+    BW_LIST(model) models;
+    size_t runs_with_gpus;
     bw_cluster cluster;
 } survey;
+
+static model *model_of(survey *s, const bw_device_record *card) {
+    size_t number = bw_index_add(s->arena, &s->names, card->name);
+    if (number >= s->models.count)
+        BW_PUSH(s->arena, s->models, (model){0});
+    return &s->models.items[number];
+}
+
+static bool chose_sizes(const bw_run *run) {
+    BW_EACH (word, run->command) {
+        const char *name = *word + strspn(*word, "-");
+        if (strncasecmp(name, "size", 4) == 0 || strncasecmp(name, "mode", 4) == 0 ||
+            strncasecmp(name, "start", 5) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The size that bwtest chose for the card, which shrinks with its memory or the host's; or NaN. */
+static double default_bytes(const bw_run *run, const bw_device_record *card) {
+    BW_EACH (row, run->results)
+        if (row->test == BW_TEST_BANDWIDTH && bw_row_of_card(run, row, card))
+            return chose_sizes(run) ? NAN : (double)row->bytes;
+    return NAN;
+}
+
+static void count_in(survey *s, const bw_run *run) {
+    size_t gpus = bw_count_gpus(run);
+    s->runs_with_gpus += gpus > 0;
+    BW_EACH (card, run->devices) {
+        if (!bw_is_gpu(card) || !bw_leads_card(run, card))
+            continue;
+        model *like = model_of(s, card);
+        double bytes = default_bytes(run, card);
+        s->cluster.states[card->health.state]++;
+        BW_PUSH(s->arena, like->states, card->health.state);
+        if (bw_known(bytes))
+            BW_PUSH(s->arena, like->default_bytes, bytes);
+        if (card == run->devices.items && bw_selects_every_card(run))
+            BW_PUSH(s->arena, like->card_counts, (double)gpus);
+    }
+}
+
+/* Leaves only the upper median, so that it is worked out once. */
+static void keep_typical(bw_reals *values) {
+    if (!values->count)
+        return;
+    values->items[0] =
+        bw_quantile(values, floor((double)values->count / 2) / fmax((double)values->count - 1, 1));
+    values->count = 1;
+}
+
+static double typical(const bw_reals *values) {
+    return values->count ? round(values->items[0]) : NAN;
+}
 
 /* The link is no part of the key: a card in a bad slot is what the survey is for. */
 static bw_group *group_of(survey *s, const bw_run *run, const bw_result *row) {
@@ -47,7 +112,8 @@ static bw_outlier assess(survey *s, const bw_run *run, const bw_result *row) {
         return found;
     const bw_group *group = group_of(s, run, row);
     double drop = 100 * (1 - row->gb_per_s / group->median);
-    if (drop > fmax(group->scatter_percent, row->spread_percent)) {
+    if (drop >
+        fmax(group->scatter_percent, fmin(fmax(row->spread_percent, 0), BW_MOST_NOISE_PERCENT))) {
         found.change_percent = -drop;
         found.severity = FAILED_CHECK + drop * 0.99;
         found.problem = bw_format(s->arena, "%s GB/s, %.0f%% below the median of %s",
@@ -55,46 +121,98 @@ static bw_outlier assess(survey *s, const bw_run *run, const bw_result *row) {
                                   bw_rate_text(s->arena, group->median));
         return found;
     }
-    if (bw_has_finding_that(row, BW_OF_LINK))
+    if (bw_has_finding_that(row, BW_OF_LINK) && !row->peer)
         found.problem = "no slower than its like, but its link needs a look";
     found.severity = WARNING;
     return found;
 }
 
-static void gather_findings(bw_arena *arena, bw_outlier *outlier) {
-    bw_texts ids = {0};
-    BW_EACH (row, outlier->run->results)
-        BW_EACH (finding, row->findings)
-            if (bw_is(row->device, outlier->row->device) &&
-                bw_add_once(arena, &ids, bw_finding_name(finding)))
-                BW_PUSH(arena, outlier->findings, *finding);
+static void keep_worse(bw_outlier *kept, bw_outlier found) {
+    if (found.problem && (!kept->problem || found.severity > kept->severity))
+        *kept = found;
 }
 
-static void find_outliers(survey *s, const bw_run *run) {
-    size_t first = s->cluster.outliers.count;
-    BW_EACH (row, run->results) {
-        bw_outlier found = assess(s, run, row);
-        if (!found.problem)
-            continue;
-        size_t at = first;
-        while (at < s->cluster.outliers.count &&
-               !bw_is(s->cluster.outliers.items[at].row->device, row->device))
-            at++;
-        if (at == s->cluster.outliers.count)
-            BW_PUSH(s->arena, s->cluster.outliers, found);
-        else if (found.severity > s->cluster.outliers.items[at].severity)
-            s->cluster.outliers.items[at] = found;
-    }
-    for (size_t at = first; at < s->cluster.outliers.count; at++)
-        gather_findings(s->arena, &s->cluster.outliers.items[at]);
+static bw_outlier about_run(const bw_run *run, const char *problem, double severity) {
+    return (bw_outlier){
+        .run = run, .problem = problem, .change_percent = NAN, .severity = severity};
+}
 
-    bw_outlier whole = {.run = run, .change_percent = NAN, .severity = UNFINISHED};
-    if (run->results.count == 0 || !run->complete) {
-        whole.problem = run->results.count ? "the run is incomplete" : "nothing was measured";
-    } else if (run->failed_checks.count) {
-        whole.problem = bw_format(s->arena, "check failed: %s", run->failed_checks.items[0]);
-        whole.severity = FAILED_CHECK;
+/* With `card` NULL, it is about the rows that belong to no one card. */
+static void assess_card(survey *s, const bw_run *run, const bw_device_record *card) {
+    bw_arena *arena = s->arena;
+    bw_outlier worst = {0};
+    bw_texts ids = {0};
+    if (card && bw_is_gpu(card)) {
+        const bw_health *health = &card->health;
+        const model *like = model_of(s, card);
+        double bytes = default_bytes(run, card), usual = typical(&like->default_bytes);
+        if (bytes < usual)
+            worst = about_run(
+                run,
+                bw_format(
+                    arena,
+                    "its default size shrank to %s from its like's %s, so its memory or the host's is short",
+                    bw_size_text(arena, (uint64_t)fmax(bytes, 0)),
+                    bw_size_text(arena, (uint64_t)usual)),
+                FAILED_CHECK);
+        if (health->state == BW_FAULTY || health->state < typical(&like->states))
+            keep_worse(&worst,
+                       about_run(run,
+                                 bw_format(arena, "%s: %s", BW_NAME(health, state), health->reason),
+                                 health->state == BW_FAULTY ? FAULTY : FAILED_CHECK));
     }
+    BW_EACH (row, run->results)
+        if (bw_row_of_card(run, row, card))
+            keep_worse(&worst, assess(s, run, row));
+    if (!worst.problem)
+        return;
+    worst.card = card;
+    worst.pci = card ? card->pci : NULL;
+    BW_EACH (row, run->results)
+        BW_EACH (finding, row->findings)
+            if (bw_row_of_card(run, row, card) &&
+                bw_add_once(arena, &ids, bw_finding_name(finding)))
+                BW_PUSH(arena, worst.findings, *finding);
+    BW_PUSH(arena, s->cluster.outliers, worst);
+}
+
+static bw_outlier assess_run(survey *s, const bw_run *run, size_t runs, bool told) {
+    size_t gpus = bw_count_gpus(run);
+    double usual = gpus ? typical(&model_of(s, run->devices.items)->card_counts) : NAN;
+    if (run->results.count == 0 || !run->complete)
+        return about_run(run, run->results.count ? "the run is incomplete" : "nothing was measured",
+                         UNFINISHED);
+    BW_EACH (gpu, run->unseen)
+        gpus += bw_is_missing(run, gpu); /* those are outliers themselves */
+    if (!gpus && 2 * s->runs_with_gpus >= runs)
+        return about_run(run, "it has no GPU, and most have", MISSING);
+    if ((double)gpus < usual && bw_selects_every_card(run))
+        return about_run(run,
+                         bw_format(s->arena, "it has %zu card%s, and its like have %.0f", gpus,
+                                   bw_plural(gpus), usual),
+                         MISSING);
+    for (size_t i = 0; i < run->failed_checks.count; i++)
+        if (!told || !bw_is(run->failed_check_kinds.items[i], BW_CHECK_HEALTH))
+            return about_run(run,
+                             bw_format(s->arena, "check failed: %s", run->failed_checks.items[i]),
+                             FAILED_CHECK);
+    return (bw_outlier){0};
+}
+
+static void find_outliers(survey *s, const bw_run *run, size_t runs) {
+    size_t before = s->cluster.outliers.count;
+    BW_EACH (card, run->devices)
+        if (bw_leads_card(run, card))
+            assess_card(s, run, card);
+    assess_card(s, run, NULL);
+    BW_EACH (gpu, run->unseen) {
+        bw_outlier missing =
+            about_run(run, bw_format(s->arena, "unseen: %s", gpu->reason), MISSING);
+        missing.pci = gpu->pci;
+        if (bw_is_missing(run, gpu))
+            BW_PUSH(s->arena, s->cluster.outliers, missing);
+    }
+    bw_outlier whole = assess_run(s, run, runs, s->cluster.outliers.count > before);
     if (whole.problem)
         BW_PUSH(s->arena, s->cluster.outliers, whole);
 }
@@ -103,17 +221,24 @@ static int worst_first(const void *left, const void *right) {
     const bw_outlier *a = left, *b = right;
     if (a->severity != b->severity)
         return a->severity < b->severity ? 1 : -1;
-    return a->run != b->run ? (a->run > b->run ? 1 : -1) : (a->row > b->row) - (a->row < b->row);
+    return a->run != b->run ? (a->run > b->run ? 1 : -1)
+                            : strcmp(bw_or(a->pci, ""), bw_or(b->pci, ""));
 }
 
 bw_cluster bw_survey(bw_arena *arena, const bw_report *report) {
     survey s = {.arena = arena};
     BW_EACH (run, report->runs) {
+        count_in(&s, run);
         BW_EACH (row, run->results) {
             bw_group *group = bw_usable(row) ? group_of(&s, run, row) : NULL;
             if (group)
                 BW_PUSH(arena, group->gb_per_s, row->gb_per_s);
         }
+    }
+    BW_EACH (like, s.models) {
+        keep_typical(&like->card_counts);
+        keep_typical(&like->states);
+        keep_typical(&like->default_bytes);
     }
     BW_EACH (group, s.cluster.groups) {
         group->median = bw_median(&group->gb_per_s);
@@ -128,7 +253,7 @@ bw_cluster bw_survey(bw_arena *arena, const bw_report *report) {
                      : 0);
     }
     BW_EACH (run, report->runs)
-        find_outliers(&s, run);
+        find_outliers(&s, run, report->runs.count);
     if (s.cluster.outliers.items)
         qsort(s.cluster.outliers.items, s.cluster.outliers.count, sizeof(bw_outlier), worst_first);
     return s.cluster;

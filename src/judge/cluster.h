@@ -15,18 +15,22 @@ typedef struct {
 
 typedef struct {
     const bw_run *run;
-    const bw_result *row; /* the device's worst; NULL when it is the run that is amiss */
+    const bw_device_record *card; /* NULL when it is the run that is amiss, or a GPU is unseen */
+    const char *pci;
+    const bw_result *row; /* the card's worst, where a row shows the problem */
     const char *problem;
     double change_percent; /* against its group's median; NaN where that is not the problem */
     double severity;
-    BW_LIST(bw_finding) findings; /* of all the device's rows, one for each id */
+    BW_LIST(bw_finding) findings; /* of all the card's rows, one for each id */
 } bw_outlier;
 
 typedef struct {
     BW_LIST(bw_group) groups;
-    BW_LIST(bw_outlier) outliers; /* worst first */
+    BW_LIST(bw_outlier) outliers;  /* worst first */
+    size_t states[BW_HEALTHY + 1]; /* how many cards are in each */
 } bw_cluster;
 
+/* The health must have been judged. */
 bw_cluster bw_survey(bw_arena *arena, const bw_report *report);
 
 #endif

@@ -1,42 +1,124 @@
 /* Why a figure is low: each finding gives what was seen, the likely cause and what to try. */
+#include "judge/shortfall.h"
 #include "judge/thresholds.h"
 #include "judge/verdict.h"
-#include "link/pcie.h"
-#include "util/system.h"
 
 #include <inttypes.h>
 
-const char *bw_link_shortfall(bw_arena *arena, const bw_link *link) {
-    if (!(link->limit_gb_per_s < bw_pcie_gb_per_s(link->card_generation, link->card_width)))
-        return NULL;
-    const char *cause =
-        "That port offers no more; move the card to a faster or wider slot, or check the firmware's slot settings.";
-    if (link->width < link->path_width)
-        cause =
-            "Both ends have more lanes; reseat the card, check any riser, and see whether the slot shares its lanes.";
-    else if (link->generation < link->path_generation)
-        cause =
-            "Both ends can go faster; check power saving, the firmware's PCIe speed and any riser.";
-    return bw_format(arena,
-                     "The card can do Gen%" PRId64 " x%" PRId64 " but runs at Gen%" PRId64
-                     " x%" PRId64 ", limited by %s. %s",
-                     link->card_generation, link->card_width, link->generation, link->width,
-                     bw_or(link->limited_by, "its link"), cause);
+/* What a sound link gives this kind of row; 0 where something else sets its rate. */
+static double sound_share(const bw_result *row) {
+    bool by_dma = row->method == BW_BY_COPY && (row->memory == BW_PINNED || row->peer);
+    bool by_kernel = row->method == BW_BY_KERNEL &&
+                     (row->memory == BW_PINNED || row->memory == BW_MAPPED || row->peer);
+    if (row->test != BW_TEST_BANDWIDTH && row->test != BW_TEST_CONCURRENT &&
+        row->test != BW_TEST_PEER)
+        return 0;
+    if (!by_dma && !by_kernel)
+        return 0;
+    return row->direction == BW_BIDIR ? BW_TWO_WAY_SHARE
+           : by_dma                   ? BW_HEALTHY_SHARE
+                                      : BW_KERNEL_SHARE;
+}
+
+bool bw_is_low(const bw_result *row) {
+    return bw_usable(row) && row->bytes >= BW_LARGE_BYTES &&
+           row->gb_per_s < sound_share(row) * row->limit_gb_per_s;
+}
+
+bool bw_worth_retrying(const bw_result *row, double min_gb_per_s, double min_percent) {
+    bool under_minimum =
+        row->gb_per_s < min_gb_per_s || row->gb_per_s < row->limit_gb_per_s * min_percent / 100;
+    /* Another try must not erase what was seen. */
+    if (!bw_usable(row) || row->link_errors > 0 || row->test != BW_TEST_BANDWIDTH ||
+        row->memory != BW_PINNED || row->method != BW_BY_COPY)
+        return false;
+    return bw_is_low(row) || (bw_is_pinned_copy(row) && under_minimum);
+}
+
+static void add_if(bw_arena *arena, bw_texts *list, bool holds, const char *text) {
+    if (holds)
+        BW_PUSH(arena, *list, text);
+}
+
+static bool is_small(int64_t bytes, int64_t most) {
+    return bytes > 0 && bytes <= most;
+}
+
+/* The settings that were read and that fit the figure. Small packets and power saving cost a part
+ * of the rate, and never half of it. */
+static bw_texts fitting_causes(bw_arena *arena, const bw_result *row, const bw_evidence *evidence) {
+    const bw_platform *platform = evidence->platform;
+    bool direct = row->peer && !bw_is(row->path, "host");
+    bool mild = row->gb_per_s >=
+                BW_FAULTY_SHARE / BW_HEALTHY_SHARE * sound_share(row) * row->limit_gb_per_s;
+    bw_texts causes = {0};
+    add_if(arena, &causes, row->peer && !direct,
+           "the driver offers no direct path, so the data goes through the host's memory");
+    add_if(arena, &causes, row->direction == BW_BIDIR && evidence->one_copy_engine,
+           "the card has one copy engine, so the directions take turns");
+    add_if(arena, &causes, bw_is(row->variant, "together"),
+           "the cards share the host's memory and its bridges; compare each alone");
+    if (causes.count || !platform)
+        return causes;
+    add_if(arena, &causes, direct && bw_is(platform->acs, "redirects"),
+           "ACS sends peer traffic up to the root port; turn it off on the switches");
+    add_if(arena, &causes, direct && is_small(platform->bar_bytes, BW_SMALL_BAR_BYTES),
+           "the card's BAR is small; turn on Resizable BAR");
+    add_if(arena, &causes, bw_is(platform->iommu, "translated"),
+           "the IOMMU translates every access; try booting with iommu=pt");
+    add_if(arena, &causes, mild && bw_is(platform->aspm, "on"),
+           "ASPM lets the link doze; try pcie_aspm=off");
+    add_if(arena, &causes, mild && is_small(platform->payload_bytes, BW_SMALL_PACKET_BYTES),
+           "packets carry only 128 bytes; raise the firmware's maximum payload size");
+    add_if(arena, &causes,
+           mild && row->direction != BW_D2H &&
+               is_small(platform->read_request_bytes, BW_SMALL_PACKET_BYTES),
+           "the card asks for only 128 bytes at a time; raise its maximum read request size");
+    add_if(arena, &causes, evidence->link && bw_link_in_guest(evidence->link),
+           "this is a virtual machine, whose host may have a slower link or other guests' traffic");
+    return causes;
+}
+
+static const char *unread_settings(bw_arena *arena, const bw_result *row,
+                                   const bw_platform *platform) {
+    bw_texts unread = {0};
+    if (!platform)
+        return "";
+    add_if(arena, &unread, !platform->iommu, "the IOMMU's mode");
+    add_if(arena, &unread, !platform->aspm, "ASPM");
+    add_if(arena, &unread, row->peer && !platform->acs, "ACS");
+    add_if(arena, &unread, platform->payload_bytes < 0, "the payload and read request sizes");
+    return unread.count ? bw_format(arena, " Not read, for want of root or sysfs: %s.",
+                                    bw_join(arena, &unread, ", "))
+                        : "";
+}
+
+static void explain_low_figure(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
+    if (evidence->platform && evidence->platform->confidential)
+        bw_add_finding(
+            arena, row, BW_CONFIDENTIAL,
+            "Confidential computing is on, so the CPU encrypts every transfer and sets its rate. The link is not the limit.");
+    bw_texts causes = fitting_causes(arena, row, evidence);
+    bool bound = evidence->link && !bw_limit_is_sure(evidence->link);
+    const char *why =
+        causes.count
+            ? bw_format(arena, "What fits: %s.", bw_join(arena, &causes, "; also, "))
+            : "No cause was found; few memory channels or other traffic on the host would fit, so try an idle machine.";
+    if (row->link_errors >= BW_FAULTY_LEAST_ERRORS)
+        return; /* packets that are sent again explain it */
+    bw_add_finding(arena, row, BW_SLOW,
+                   "%s reached %.0f%% of %s, where a sound one gives %.0f%% or more. %s%s",
+                   bw_row_label(arena, row), floor(100 * row->gb_per_s / row->limit_gb_per_s),
+                   bound ? "the link's upper bound" : "the link", 100 * sound_share(row), why,
+                   unread_settings(arena, row, evidence->platform));
 }
 
 void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
-    const bw_link *link = evidence->link;
-    const char *shortfall = link ? bw_link_shortfall(arena, link) : NULL;
+    const bw_link *link = evidence->detected_link;
+    const char *shortfall = link ? bw_shortfall_text(arena, link) : NULL;
     if (shortfall)
         bw_add_finding(arena, row, BW_LINK_BELOW_CAPABILITY, "%s", shortfall);
-    if (link && !link->upper_bound && !evidence->contended && bw_usable(row) &&
-        bw_is_pinned_copy(row) && row->bytes >= BW_LARGE_BYTES &&
-        row->gb_per_s < BW_FAULTY_SHARE * row->limit_gb_per_s)
-        bw_add_finding(
-            arena, row, BW_SLOW,
-            "A large pinned copy reached %.0f%% of the link, where 65 to 92%% is healthy. The host's side is the likely limit: a remote NUMA node, few memory channels, an IOMMU or other traffic; try --numa and an idle machine.",
-            100 * row->gb_per_s / row->limit_gb_per_s);
-    if (row->spread_percent > BW_NOISY_PERCENT)
+    if (row->spread_percent > BW_NOISY_PERCENT && !row->parts.count)
         bw_add_finding(
             arena, row, BW_NOISY,
             "The samples spread by %.0f%%. Other work probably competes for the CPU, the memory or the card; try an idle machine, or more --samples.",
@@ -48,15 +130,37 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
             "The pages are on NUMA node %" PRId64
             " and the card is on node %d, so the data also crosses between processors. Use --numa=auto, and give the job CPUs and memory on the card's node.",
             row->numa_node, evidence->card_numa_node);
-    if (evidence->link_errors)
-        bw_add_finding(
-            arena, row, BW_LINK_ERRORS,
-            "The link's replay and error counters rose by %" PRIu64
-            ". Packets are being sent again, which points to a poor signal; reseat the card, and check any riser or cable.",
-            evidence->link_errors);
+    if (evidence->link_errors) {
+        row->link_errors = (int64_t)evidence->link_errors;
+        bw_add_finding(arena, row, BW_LINK_ERRORS,
+                       "The link's replay and error counters rose by %" PRIu64
+                       ". Packets are being sent again, which points to a poor signal. %s",
+                       evidence->link_errors, bw_signal_advice(link));
+    }
     if (evidence->other_processes)
         bw_add_finding(
             arena, row, BW_DEVICE_BUSY,
             "The card is in use by %d other process%s, whose work can take a share of it and of its link. Find them with nvidia-smi, and measure when they have ended.",
             evidence->other_processes, evidence->other_processes == 1 ? "" : "es");
+    /* A part shares the link or the host by design, so only the whole is held to a share. */
+    if (!evidence->is_part && bw_is_low(row))
+        explain_low_figure(arena, row, evidence);
+}
+
+void bw_order_findings(bw_result *row) {
+    bw_finding *findings = row->findings.items;
+    bw_word_set present = 0;
+    size_t kept = 0;
+    BW_EACH (finding, row->findings)
+        present |= BW_BIT(finding->id);
+    for (size_t i = 0; i < row->findings.count; i++) {
+        bw_finding finding = findings[i];
+        if (bw_finding_explained(finding.id, present) && !bw_deliberate(row))
+            continue;
+        size_t at = kept++;
+        for (; at > 0 && findings[at - 1].id > finding.id; at--)
+            findings[at] = findings[at - 1];
+        findings[at] = finding;
+    }
+    row->findings.count = kept;
 }

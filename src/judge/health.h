@@ -1,18 +1,12 @@
-/* What a run says about its links. Pure functions. */
+/* A verdict is about a figure; health is about a card. It is a pure function of the record. */
 #ifndef BW_HEALTH_H
 #define BW_HEALTH_H
 
 #include "model/record.h"
 
-typedef enum {
-    BW_LINKS_UNPROVEN,
-    BW_LINKS_FALSE,
-    BW_LINKS_TROUBLED,
-    BW_LINKS_ABSENT,
-    BW_LINK_HEALTHY,
-    BW_LINKS_HEALTHY
-} bw_link_health;
-
-bw_link_health bw_judge_links(const bw_run *run);
+/* Gives every device its card's health. */
+void bw_judge_health(bw_arena *arena, bw_run *run);
+/* Adds `lopsided` to the rows that show it. Saved rows are left as they were measured. */
+void bw_mark_lopsided(bw_arena *arena, bw_run *run);
 
 #endif

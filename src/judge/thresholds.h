@@ -10,8 +10,34 @@
 #define BW_HEALTHY_SHARE 0.65
 /* No packet size costs this much. */
 #define BW_FAULTY_SHARE 0.5
+/* Kernels pay more for headers than copy engines do, and get less on a sound link. */
+#define BW_KERNEL_SHARE 0.5
+/* Of twice the limit. Each direction also carries the other's requests: sound hosts give 48% and
+ * up. */
+#define BW_TWO_WAY_SHARE 0.4
+/* The directions of most sound hosts are within 13% of each other. */
+#define BW_LOPSIDED_RATIO 0.85
+/* Both ways together should at least match the slower direction alone, but for noise. */
+#define BW_TWO_WAY_RATIO 0.95
+/* A passing disturbance is over after a pause; a fault is not. */
+#define BW_TRIES 3
+#define BW_PAUSE_SECONDS 0.3
 /* From here on, a transfer's fixed cost is a few percent at most, even at Gen5. */
 #define BW_LARGE_BYTES ((int64_t)(16 * BW_MIB))
+
+/* Link errors. */
+
+/* PCIe allows one bad bit in 10^12, which is eight errors a terabyte. This is an order above. */
+#define BW_FAULTY_ERRORS_PER_TB 100
+/* In a short run, one or two are a high rate by chance. */
+#define BW_FAULTY_LEAST_ERRORS 3
+
+/* Settings that cost rate. */
+
+/* At this size, headers take a sixth of the link. */
+#define BW_SMALL_PACKET_BYTES 128
+/* Peers reach a card through this window, which is this small without Resizable BAR. */
+#define BW_SMALL_BAR_BYTES ((int64_t)(256 * BW_MIB))
 
 /* The two clocks. The host's span encloses the device's, and exceeds it by a launch and a wake-up.
  */
@@ -62,6 +88,8 @@
 
 /* Like cards on like hosts differ by a few percent. */
 #define BW_DEFAULT_TOLERANCE_PERCENT 5
+/* However noisy two runs are, a drop beyond this is no noise. */
+#define BW_MOST_NOISE_PERCENT 15
 /* A quartile of fewer figures says nothing about their scatter. */
 #define BW_SCATTER_LEAST_CARDS 8
 /* Three deviations of normal scatter are this many times the way from the median to a quartile. */

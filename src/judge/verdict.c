@@ -133,6 +133,8 @@ void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     BW_EACH (part, row->parts) {
 
         row->verified &= part->verified;
+        if (part->link_errors > 0)
+            row->link_errors = BW_MAX(row->link_errors, 0) + part->link_errors;
         BW_EACH (finding, part->findings)
             if (!bw_find_finding(row, finding->id))
                 BW_PUSH(arena, row->findings, *finding);
@@ -140,8 +142,8 @@ void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     row->verdict = bw_has_finding_that(row, BW_INVALIDATES) ? BW_INVALID
                    : bw_known(row->limit_gb_per_s)          ? BW_VALID
                                                             : BW_UNCHECKED;
-    if (row->parts.count == 0)
-        bw_diagnose(arena, row, evidence);
+    bw_diagnose(arena, row, evidence);
+    bw_order_findings(row);
 }
 
 bw_verdict bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s) {

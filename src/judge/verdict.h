@@ -18,8 +18,11 @@ typedef struct {
 
     double limit_gb_per_s; /* NaN where none is known or applies */
     const char *limit_name;
-    const bw_link *link; /* the card's, if the bytes cross it; else NULL */
-    bool contended;      /* other flows loaded the host or the link at the same time */
+    const bw_link *link;          /* the card's, if the bytes cross it; else NULL */
+    const bw_link *detected_link; /* the same, unless --link has replaced it */
+    const bw_platform *platform;  /* or NULL */
+    bool is_part;                 /* of a row whose flows ran at once */
+    bool one_copy_engine;
     uint64_t link_errors;
     int other_processes;
     int card_numa_node, page_numa_node;
@@ -34,7 +37,7 @@ const char *bw_clock_fault(const bw_evidence *evidence);
 void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
 /* Leaves the row without a number. `verdict` is BW_SKIPPED or BW_ERROR. */
 void bw_withhold(bw_arena *arena, bw_result *row, bw_verdict verdict, const char *reason);
-/* Makes it an error row, for a cause that is a BW_FAILURE. */
+/* Makes it an error row, with the cause as its reason and its finding. */
 void bw_fail_row(bw_arena *arena, bw_result *row, bw_finding cause);
 /* Judges a figure whose data cannot be checked: invalid, plausible or unchecked. For a link that
  * may be idling, `awake_gb_per_s` is what it could carry under load; otherwise NaN. */
@@ -44,8 +47,12 @@ __attribute__((format(printf, 4, 5))) void
 bw_add_finding(bw_arena *arena, bw_result *row, bw_finding_id id, const char *format, ...);
 /* Adds the findings that say why a figure may be low. They leave the verdict alone. */
 void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
-/* NULL unless the link runs below what the card can do. */
-const char *bw_link_shortfall(bw_arena *arena, const bw_link *link);
+/* Whether it is a large transfer that a sound link carries faster. */
+bool bw_is_low(const bw_result *row);
+/* Whether its figure would count against its card, and so deserves another try. */
+bool bw_worth_retrying(const bw_result *row, double min_gb_per_s, double min_percent);
+/* Puts root causes first, and drops the findings that they explain. */
+void bw_order_findings(bw_result *row);
 /* Adds what follows from the run's earlier rows: speed-ups, break-even points and their findings.
  */
 void bw_relate(bw_arena *arena, const bw_run *run, bw_result *row);

@@ -1,6 +1,8 @@
 #include "link/monitor.h"
 
+#include "link/platform.h"
 #include "link/sysfs.h"
+#include "util/system.h"
 
 static bool at_capability(const bw_path *path) {
     return bw_pcie_limit(path->now) >= bw_pcie_limit(path->capable);
@@ -13,10 +15,17 @@ static void keep_better(bw_path *best, const bw_path *seen) {
 }
 
 void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid) {
-    monitor->telemetry = bw_telemetry_open(arena, monitor->sysfs, &monitor->address, uuid);
+    if (monitor->address.text[0] || uuid)
+        monitor->telemetry = bw_telemetry_open(arena, monitor->sysfs, &monitor->address, uuid);
     if (monitor->attachment != BW_ATTACH_SHARED &&
         bw_telemetry_count(monitor->telemetry, BW_READ_HOST_NVLINKS))
         monitor->attachment = BW_ATTACH_NVLINK;
+    bw_monitor_begin_row(monitor);
+    bw_monitor_poll(monitor);
+    monitor->platform = bw_read_platform(monitor->sysfs, &monitor->run, monitor->telemetry);
+    monitor->first_errors = monitor->errors =
+        bw_read_errors(monitor->sysfs, &monitor->run, monitor->telemetry);
+    monitor->errors_read_at = bw_now();
 }
 
 void bw_monitor_begin_row(bw_monitor *monitor) {
@@ -45,16 +54,18 @@ bool bw_monitor_awake(const bw_monitor *monitor) {
 }
 
 bw_link bw_monitor_link(bw_arena *arena, const bw_monitor *monitor, const bw_path *path) {
-    if (monitor->override)
-        return *monitor->override;
+
     if (bw_monitor_on_pcie(monitor))
         return bw_path_link(arena, path);
     return bw_blank_link(monitor->attachment == BW_ATTACH_NVLINK ? "nvlink" : "shared");
 }
 
-uint64_t bw_monitor_errors(const bw_monitor *monitor) {
-    if (!bw_monitor_on_pcie(monitor))
+uint64_t bw_monitor_errors(bw_monitor *monitor, double most_age_seconds) {
+    double now = bw_now();
+    if (!bw_monitor_on_pcie(monitor) || now - monitor->errors_read_at < most_age_seconds)
         return 0;
-    return bw_sysfs_errors(monitor->sysfs, &monitor->run) +
-           bw_telemetry_count(monitor->telemetry, BW_READ_REPLAYS);
+    bw_error_counts before = monitor->errors;
+    monitor->errors = bw_read_errors(monitor->sysfs, &monitor->run, monitor->telemetry);
+    monitor->errors_read_at = now;
+    return bw_errors_between(&before, &monitor->errors);
 }

@@ -3,7 +3,7 @@
 #define BW_MONITOR_H
 
 #include "backend.h"
-#include "link/telemetry.h"
+#include "link/errors.h"
 
 typedef struct {
     const char *sysfs;
@@ -12,12 +12,17 @@ typedef struct {
     bw_attachment attachment;
     const bw_link *override; /* from --link, or NULL */
 
+    bw_platform platform;
+    bw_error_counts first_errors, errors; /* as first and as last read */
+    double errors_read_at;
+
     bw_path row, run;         /* the best states in this row and in the run */
     bool waited;              /* it has had its chance to reach its capability */
     bool counters_trusted[2]; /* indexed by "to the device" */
 } bw_monitor;
 
-/* Opens the card's telemetry, which may show that PCIe is not the path. The caller closes it. */
+/* Opens the card's telemetry, which may show that PCIe is not the path, and takes a first look at
+ * its link. The caller closes it. */
 void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid);
 /* Forgets the row's state. */
 void bw_monitor_begin_row(bw_monitor *monitor);
@@ -25,10 +30,11 @@ void bw_monitor_begin_row(bw_monitor *monitor);
 void bw_monitor_poll(bw_monitor *monitor);
 /* Whether warming up longer cannot be expected to improve the link. */
 bool bw_monitor_awake(const bw_monitor *monitor);
-/* The link that results are held against, for `path` being monitor->row or monitor->run. */
+/* The link as it was detected, for `path` being monitor->row or monitor->run. */
 bw_link bw_monitor_link(bw_arena *arena, const bw_monitor *monitor, const bw_path *path);
-/* Replays and AER errors so far. Only differences mean anything. */
-uint64_t bw_monitor_errors(const bw_monitor *monitor);
+/* Reads the error counters, unless the last reading is at most so many seconds old. Returns how
+ * many errors have come since that reading. */
+uint64_t bw_monitor_errors(bw_monitor *monitor, double most_age_seconds);
 
 static inline bool bw_monitor_on_pcie(const bw_monitor *monitor) {
     return monitor->attachment == BW_ATTACH_PCIE || monitor->attachment == BW_ATTACH_UNKNOWN;

@@ -20,6 +20,19 @@ static const struct {
     [BW_READ_BYTES_SENT] = {NULL, 197},
     [BW_READ_BYTES_RECEIVED] = {NULL, 198},
     [BW_READ_REPLAYS] = {"nvmlDeviceGetPcieReplayCounter", 0},
+    [BW_READ_REPLAY_ROLLOVERS] = {NULL, 95},
+    [BW_READ_RECOVERIES] = {NULL, 169},
+    [BW_READ_CORRECTABLE] = {NULL, 173},
+    [BW_READ_NAKS_RECEIVED] = {NULL, 174},
+    [BW_READ_RECEIVER_ERRORS] = {NULL, 175},
+    [BW_READ_BAD_TLPS] = {NULL, 176},
+    [BW_READ_NAKS_SENT] = {NULL, 177},
+    [BW_READ_BAD_DLLPS] = {NULL, 178},
+    [BW_READ_NON_FATAL] = {NULL, 179},
+    [BW_READ_FATAL] = {NULL, 180},
+    [BW_READ_UNSUPPORTED_REQUESTS] = {NULL, 181},
+    [BW_READ_CRC_ERRORS] = {NULL, 182},
+    [BW_READ_LANE_ERRORS] = {NULL, 183},
 };
 
 typedef struct {
@@ -128,10 +141,37 @@ static bool count_processes(const nvml_card *card, uint64_t *distinct) {
     return result == SUCCESS || result == INSUFFICIENT_SIZE;
 }
 
+static bool read_confidential(const nvml_card *card, uint64_t *on) {
+    int (*query)(unsigned[3]);
+    unsigned environment_feature_tools[3] = {0};
+    bool known = look_up(card, "nvmlSystemGetConfComputeState", &query) &&
+                 query(environment_feature_tools) == SUCCESS;
+    *on = environment_feature_tools[1] == 1;
+    return known;
+}
+
+static bool read_celsius(const nvml_card *card, uint64_t *celsius) {
+    int (*query)(void *, int, unsigned *);
+    unsigned of_the_die = 0;
+    bool known = look_up(card, "nvmlDeviceGetTemperature", &query) &&
+                 query(card->handle, 0, &of_the_die) == SUCCESS;
+    *celsius = of_the_die;
+    return known;
+}
+
+static bool read_driver_version(void *card, char *text, unsigned bytes) {
+    int (*query)(char *, unsigned);
+    return look_up(card, "nvmlSystemGetDriverVersion", &query) && query(text, bytes) == SUCCESS;
+}
+
 static bool read_card(void *card, bw_reading reading, uint64_t *value) {
     switch (reading) {
     case BW_READ_FREE_BYTES:
         return read_free_bytes(card, value);
+    case BW_READ_CONFIDENTIAL:
+        return read_confidential(card, value);
+    case BW_READ_CELSIUS:
+        return read_celsius(card, value);
     case BW_READ_PROCESSES:
         return count_processes(card, value);
     default:
@@ -155,4 +195,5 @@ const bw_telemetry_source bw_nvml_source = {.name = "nvml",
                                             .open = open_card,
                                             .read = read_card,
                                             .nvlink = read_nvlink,
+                                            .driver_version = read_driver_version,
                                             .close = close_card};

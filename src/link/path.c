@@ -2,8 +2,6 @@
  * from the card, hops therefore pair off into links. */
 #include "link/path.h"
 
-enum { VENDOR_INTEL = 0x8086 };
-
 static bool is_bridge(const bw_function *hop) {
     return hop->class_code >> 8 == 0x0604;
 }
@@ -53,13 +51,13 @@ static void doubt_tunnels_and_card(bw_path *path) {
     for (int i = path->count - 3; i >= 1; i -= 2) {
         if (!is_tunnel(&path->hops[i - 1], &path->hops[i]))
             continue;
-        leave_out(&path->hops[i - 1], "a tunnel, whose speed is nominal");
-        leave_out(&path->hops[i], "a tunnel, whose speed is nominal");
+        leave_out(&path->hops[i - 1], BW_HOP_TUNNEL);
+        leave_out(&path->hops[i], BW_HOP_TUNNEL);
     }
     /* A link inside a card has no wires to describe. Intel's GPUs say so even when they are passed
      * to a virtual machine without their switch. */
     bw_function *gpu = &path->hops[path->count - 1];
-    bool intel_gpu = gpu->vendor == VENDOR_INTEL && gpu->class_code >> 16 == 0x03;
+    bool intel_gpu = gpu->vendor == BW_VENDOR_INTEL && gpu->class_code >> 16 == 0x03;
     if (claims_the_minimum(gpu) && (has_own_switch(path) || intel_gpu)) {
         leave_out(gpu, "inside the card, with a nominal link");
         if (path->count > 1 && claims_the_minimum(gpu - 1))
@@ -76,9 +74,9 @@ static void doubt_emulation(bw_path *path) {
                    (port && !port->left_out &&
                     (is_hypervisor_bridge(port) || (!is_bridge(below) && outruns(below, port))));
         if (emulated && i < path->count - 1)
-            leave_out(below, "emulated, with an invented link");
+            leave_out(below, BW_HOP_EMULATED);
         if (emulated && port)
-            leave_out(port, "emulated, with an invented link");
+            leave_out(port, BW_HOP_EMULATED);
     }
 }
 
@@ -132,7 +130,9 @@ static void find_slowest(bw_path *path) {
 void bw_path_resolve(bw_path *path) {
     path->limiting = -1;
     path->now = path->both = path->capable = path->card = (bw_pcie){0};
-    path->upper_bound = false;
+    /* A guest cannot see the host's side of the path, and a lone hop has no port to compare with.
+     */
+    path->upper_bound = path->guest || path->count == 1;
     if (path->count == 0)
         return;
     for (int i = 0; i < path->count; i++)
@@ -174,6 +174,7 @@ bw_link bw_path_link(bw_arena *arena, const bw_path *path) {
     link.source = path->source;
     link.limit_gb_per_s = bw_pcie_limit(path->now);
     link.upper_bound = path->upper_bound;
+    link.guest = path->guest;
     record_state(path->now, &link.generation, &link.width);
     record_state(path->both, &link.path_generation, &link.path_width);
     record_state(path->card, &link.card_generation, &link.card_width);

@@ -8,6 +8,8 @@
 
 #define BW_MAX_HOPS 32
 
+enum { BW_VENDOR_AMD = 0x1002, BW_VENDOR_NVIDIA = 0x10de, BW_VENDOR_INTEL = 0x8086 };
+
 typedef struct {
     bw_address address;
     unsigned vendor, device, class_code;
@@ -18,6 +20,7 @@ typedef struct {
 
 typedef struct {
     const char *source;
+    bool guest;
     int count;
     bw_function hops[BW_MAX_HOPS]; /* from the root port down to the card */
 

@@ -6,8 +6,9 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-static bool device_directory(const char *root, const char *address, char path[PATH_MAX]) {
+bool bw_sysfs_directory(const char *root, const char *address, char path[PATH_MAX]) {
     return snprintf(path, PATH_MAX, "%s/bus/pci/devices/%s", root, address) < PATH_MAX;
 }
 
@@ -37,11 +38,22 @@ static bw_function read_function(const char *directory, bw_address address) {
     };
 }
 
+/* x86 processors say so in feature bit 0x9F. Elsewhere, Xen and firmware tables may. */
+bool bw_sysfs_in_guest(const char *root) {
+    char text[4096];
+    if (bw_read_text(root, "devices/system/cpu/modalias", text, sizeof text) &&
+        strstr(text, "type:x86"))
+        return strstr(text, ",009F");
+    return bw_read_text(root, "hypervisor/type", text, sizeof text) ||
+           (bw_read_text(root, "class/dmi/id/sys_vendor", text, sizeof text) &&
+            strstr(text, "QEMU"));
+}
+
 bool bw_sysfs_path(const char *root, const bw_address *address, bw_path *path) {
     char entry[PATH_MAX], directory[PATH_MAX];
     bw_function upwards[BW_MAX_HOPS];
-    *path = (bw_path){.source = "sysfs", .limiting = -1};
-    if (!address->text[0] || !device_directory(root, address->text, entry) ||
+    *path = (bw_path){.source = "sysfs", .guest = bw_sysfs_in_guest(root), .limiting = -1};
+    if (!address->text[0] || !bw_sysfs_directory(root, address->text, entry) ||
         !realpath(entry, directory))
         return false;
     /* The walk ends at a host bridge, pciDDDD:BB. What lies above one, such as a VMD controller, is
@@ -62,47 +74,68 @@ bool bw_sysfs_path(const char *root, const bw_address *address, bw_path *path) {
 int bw_sysfs_numa_node(const char *root, const bw_address *address) {
     char directory[PATH_MAX];
     uint64_t node;
-    bool known = address->text[0] && device_directory(root, address->text, directory) &&
+    bool known = address->text[0] && bw_sysfs_directory(root, address->text, directory) &&
                  bw_read_number(directory, "numa_node", "", &node) && node < INT_MAX;
     return known ? (int)node : -1;
 }
 
-uint64_t bw_sysfs_errors(const char *root, const bw_path *path) {
-    static const char *const counters[][2] = {{"aer_dev_correctable", "TOTAL_ERR_COR"},
-                                              {"aer_dev_nonfatal", "TOTAL_ERR_NONFATAL"},
-                                              {"aer_dev_fatal", "TOTAL_ERR_FATAL"}};
-    uint64_t total = 0;
-    for (int hop = 0; hop < path->count; hop++) {
-        char directory[PATH_MAX];
-        if (!device_directory(root, path->hops[hop].address.text, directory))
-            continue;
-        for (size_t i = 0; i < BW_COUNT(counters); i++) {
-            uint64_t count;
-            if (bw_read_number(directory, counters[i][0], counters[i][1], &count))
-                total += count;
-        }
+static int by_address(const void *a, const void *b) {
+    return bw_compare_addresses(&((const bw_function *)a)->address,
+                                &((const bw_function *)b)->address);
+}
+
+bw_functions bw_sysfs_functions(bw_arena *arena, const char *root) {
+    char directory[PATH_MAX];
+    bw_functions all = {0};
+    DIR *devices = bw_sysfs_directory(root, "", directory) ? opendir(directory) : NULL;
+    if (!devices)
+        return all;
+    for (const struct dirent *entry; (entry = readdir(devices));) {
+        bw_address address;
+        if (bw_parse_address(entry->d_name, &address) &&
+            bw_sysfs_directory(root, address.text, directory))
+            BW_PUSH(arena, all,
+                    ((bw_function){.address = address,
+                                   .vendor = read_id(directory, "vendor"),
+                                   .device = read_id(directory, "device"),
+                                   .class_code = read_id(directory, "class")}));
     }
-    return total;
+    closedir(devices);
+    if (all.items)
+        qsort(all.items, all.count, sizeof *all.items, by_address);
+    return all;
+}
+
+/* Servers also have a management chip's display, and some cards a second display function. */
+bool bw_is_gpu_function(const bw_function *function) {
+    unsigned base_class = function->class_code >> 16, vendor = function->vendor;
+    bool first = bw_is(strchr(function->address.text, '.'), ".0");
+    return first && (vendor == BW_VENDOR_AMD ? base_class == 0x03 || base_class == 0x12
+                                             : base_class == 0x03 && (vendor == BW_VENDOR_NVIDIA ||
+                                                                      vendor == BW_VENDOR_INTEL));
+}
+
+const char *bw_sysfs_driver(bw_arena *arena, const char *root, const bw_address *address) {
+    char directory[PATH_MAX], target[PATH_MAX] = "";
+    if (!bw_sysfs_directory(root, address->text, directory) ||
+        readlink(bw_format(arena, "%s/driver", directory), target, sizeof target - 1) <= 0)
+        return NULL;
+    return bw_format(arena, "%s", basename(target));
 }
 
 bool bw_sysfs_find_domain(const char *root, unsigned vendor, bw_address *address) {
-    char directory[PATH_MAX];
-    DIR *devices = device_directory(root, "", directory) ? opendir(directory) : NULL;
-    if (!devices)
-        return false;
+    bw_arena arena = {0};
+    bw_functions all = bw_sysfs_functions(&arena, root);
     bw_address found = {0};
     int matches = 0;
-    for (const struct dirent *entry; (entry = readdir(devices));) {
-        bw_address candidate;
-        if (bw_parse_address(entry->d_name, &candidate) &&
-            bw_is(strchr(candidate.text, ':'), strchr(address->text, ':')) &&
-            device_directory(root, candidate.text, directory) &&
-            read_id(directory, "vendor") == vendor) {
-            found = candidate;
+    BW_EACH (function, all) {
+        if (function->vendor == vendor &&
+            bw_is(strchr(function->address.text, ':'), strchr(address->text, ':'))) {
+            found = function->address;
             matches++;
         }
     }
-    closedir(devices);
+    bw_arena_free(&arena);
     if (matches == 1)
         *address = found;
     return matches == 1;

@@ -4,13 +4,24 @@
 
 #include "link/path.h"
 
+#include <limits.h>
+
+typedef BW_LIST(bw_function) bw_functions;
+
+/* False if the path is too long. */
+bool bw_sysfs_directory(const char *root, const char *address, char path[PATH_MAX]);
+/* Every PCI function, by address, without its link. */
+bw_functions bw_sysfs_functions(bw_arena *arena, const char *root);
+bool bw_is_gpu_function(const bw_function *function);
+/* The kernel driver that is bound to it, or NULL. */
+const char *bw_sysfs_driver(bw_arena *arena, const char *root, const bw_address *address);
+bool bw_sysfs_in_guest(const char *root);
+
 /* Reads and resolves the path as it is now. False, with an empty path, if there is no such
  * device. */
 bool bw_sysfs_path(const char *root, const bw_address *address, bw_path *path);
 /* -1 when unknown. */
 int bw_sysfs_numa_node(const char *root, const bw_address *address);
-/* The errors that AER has counted on all hops since boot. */
-uint64_t bw_sysfs_errors(const char *root, const bw_path *path);
 /* Completes an address whose domain is unknown. False unless exactly one of the vendor's devices
  * fits. */
 bool bw_sysfs_find_domain(const char *root, unsigned vendor, bw_address *address);

@@ -43,8 +43,15 @@ bool bw_telemetry_path(bw_telemetry telemetry, const bw_address *address, bw_pat
         return false;
     *path = (bw_path){.source = telemetry.source->name, .count = 1, .hops = {gpu}};
     bw_path_resolve(path);
-    path->upper_bound = true; /* whatever lies above the card's own link is unseen */
+
     return true;
+}
+
+const char *bw_telemetry_driver(bw_arena *arena, bw_telemetry telemetry) {
+    char version[96] = "";
+    bool known = telemetry.source && telemetry.source->driver_version &&
+                 telemetry.source->driver_version(telemetry.card, version, sizeof version - 1);
+    return known ? bw_format(arena, "%s", version) : NULL;
 }
 
 bool bw_telemetry_nvlink(bw_telemetry telemetry, bw_telemetry peer, bool *linked) {

@@ -13,8 +13,24 @@ typedef enum {
     BW_READ_BYTES_SENT,     /* over PCIe, modulo 2^32 */
     BW_READ_BYTES_RECEIVED, /* likewise */
     BW_READ_FREE_BYTES,
-    BW_READ_PROCESSES, /* that compute on the card, this one included */
+    BW_READ_PROCESSES,    /* that compute on the card, this one included */
+    BW_READ_CONFIDENTIAL, /* above zero where transfers are encrypted */
+    BW_READ_CELSIUS,
+    /* The link's error counters, to the end. Replays cover only what the card sends. */
     BW_READ_REPLAYS,
+    BW_READ_REPLAY_ROLLOVERS,
+    BW_READ_RECOVERIES,
+    BW_READ_CORRECTABLE,
+    BW_READ_NAKS_RECEIVED,
+    BW_READ_RECEIVER_ERRORS,
+    BW_READ_BAD_TLPS,
+    BW_READ_NAKS_SENT,
+    BW_READ_BAD_DLLPS,
+    BW_READ_NON_FATAL,
+    BW_READ_FATAL,
+    BW_READ_UNSUPPORTED_REQUESTS,
+    BW_READ_CRC_ERRORS,
+    BW_READ_LANE_ERRORS,
     BW_READINGS
 } bw_reading;
 
@@ -26,6 +42,7 @@ typedef struct {
     bool (*read)(void *card, bw_reading reading, uint64_t *value);
     /* These may be NULL. */
     bool (*nvlink)(void *card, void *peer, bool *linked);
+    bool (*driver_version)(void *card, char *text, unsigned bytes);
     void (*close)(void *card);
 } bw_telemetry_source;
 
@@ -47,6 +64,8 @@ bool bw_telemetry_read(bw_telemetry telemetry, bw_reading reading, uint64_t *val
 uint64_t bw_telemetry_count(bw_telemetry telemetry, bw_reading reading);
 /* The card's own link, as a resolved path of one hop. */
 bool bw_telemetry_path(bw_telemetry telemetry, const bw_address *address, bw_path *path);
+/* The kernel driver's version, or NULL. */
+const char *bw_telemetry_driver(bw_arena *arena, bw_telemetry telemetry);
 /* Whether it can be told, and if so in *linked whether NVLink joins the two. */
 bool bw_telemetry_nvlink(bw_telemetry telemetry, bw_telemetry peer, bool *linked);
 

@@ -34,20 +34,60 @@ static const bw_shape hop_shape = SHAPE(hop_fields);
 
 #define RECORD bw_link
 static const bw_field link_fields[] = {
-    VALUE(kind, BW_TEXT, 0),          VALUE(generation, BW_INTEGER, 0),
-    VALUE(width, BW_INTEGER, 0),      VALUE(limit_gb_per_s, BW_REAL, 0),
-    VALUE(source, BW_TEXT, 0),        VALUE(upper_bound, BW_FLAG, 0),
-    VALUE(limited_by, BW_TEXT, 0),    VALUE(path_generation, BW_INTEGER, 0),
-    VALUE(path_width, BW_INTEGER, 0), VALUE(card_generation, BW_INTEGER, 0),
-    VALUE(card_width, BW_INTEGER, 0), OBJECT(hops, BW_MANY, hop_shape),
+    VALUE(kind, BW_TEXT, 0),
+    VALUE(generation, BW_INTEGER, 0),
+    VALUE(width, BW_INTEGER, 0),
+    VALUE(limit_gb_per_s, BW_REAL, 0),
+    VALUE(source, BW_TEXT, 0),
+    VALUE(upper_bound, BW_FLAG, 0),
+    VALUE(guest, BW_FLAG, 0),
+    VALUE(limited_by, BW_TEXT, 0),
+    VALUE(path_generation, BW_INTEGER, 0),
+    VALUE(path_width, BW_INTEGER, 0),
+    VALUE(card_generation, BW_INTEGER, 0),
+    VALUE(card_width, BW_INTEGER, 0),
+    OBJECT(hops, BW_MANY, hop_shape),
 };
 const bw_shape bw_link_shape = SHAPE(link_fields);
+#undef RECORD
+
+#define RECORD bw_platform
+static const bw_field platform_fields[] = {
+    VALUE(iommu, BW_TEXT, 0),
+    VALUE(aspm, BW_TEXT, 0),
+    VALUE(acs, BW_TEXT, 0),
+    VALUE(bar_bytes, BW_INTEGER, 0),
+    VALUE(payload_bytes, BW_INTEGER, 0),
+    VALUE(read_request_bytes, BW_INTEGER, 0),
+    VALUE(confidential, BW_FLAG, 0),
+};
+static const bw_shape platform_shape = SHAPE(platform_fields);
+#undef RECORD
+
+#define RECORD bw_error_counter
+static const bw_field counter_fields[] = {
+    VALUE(name, BW_TEXT, BW_REQUIRED),
+    VALUE(before, BW_INTEGER, 0),
+    VALUE(after, BW_INTEGER, 0),
+};
+static const bw_shape counter_shape = SHAPE(counter_fields);
+#undef RECORD
+
+#define RECORD bw_health
+static const bw_field health_fields[] = {
+    WORD(state, BW_REQUIRED, bw_state_words),
+    VALUE(reason, BW_TEXT, 0),
+    VALUE(causes, BW_TEXT, BW_MANY),
+    VALUE(advice, BW_TEXT, BW_SPARSE),
+};
+static const bw_shape health_shape = SHAPE(health_fields);
 #undef RECORD
 
 #define RECORD bw_device_record
 static const bw_field device_fields[] = {
     VALUE(id, BW_TEXT, BW_REQUIRED),
     VALUE(card, BW_INTEGER, 0),
+    OBJECT(health, BW_NULLABLE, health_shape),
     VALUE(backend, BW_TEXT, BW_REQUIRED),
     VALUE(name, BW_TEXT, BW_REQUIRED),
     VALUE(type, BW_TEXT, 0),
@@ -60,8 +100,11 @@ static const bw_field device_fields[] = {
     VALUE(numa_node, BW_INTEGER, 0),
     VALUE(capabilities, BW_TEXT, BW_MANY),
     OBJECT(link, 0, bw_link_shape),
+    OBJECT(detected_link, BW_NULLABLE | BW_SPARSE, bw_link_shape),
+    OBJECT(platform, 0, platform_shape),
+    OBJECT(error_counters, BW_MANY, counter_shape),
 };
-static const bw_shape device_shape = SHAPE(device_fields);
+const bw_shape bw_device_shape = SHAPE(device_fields);
 #undef RECORD
 
 #define RECORD bw_span
@@ -98,6 +141,8 @@ static const bw_field result_fields[] = {
     VALUE(link_bytes_ratio, BW_REAL, 0),
     VALUE(limit_gb_per_s, BW_REAL, 0),
     VALUE(numa_node, BW_INTEGER, 0),
+    VALUE(link_errors, BW_INTEGER, BW_SPARSE),
+    VALUE(earlier_gb_per_s, BW_REAL, BW_MANY | BW_SPARSE),
     VALUE(verified, BW_FLAG, 0),
     VALUE(first_bad_offset, BW_INTEGER, BW_SPARSE),
     WORD(verdict, BW_REQUIRED, bw_verdict_words),
@@ -131,6 +176,35 @@ static const bw_field backend_fields[] = {
 static const bw_shape backend_shape = SHAPE(backend_fields);
 #undef RECORD
 
+#define RECORD bw_unseen
+static const bw_field unseen_fields[] = {
+    VALUE(pci, BW_TEXT, BW_REQUIRED),
+    VALUE(id, BW_TEXT, 0),
+    VALUE(reason, BW_TEXT, BW_REQUIRED),
+    VALUE(hidden, BW_FLAG, 0),
+};
+static const bw_shape unseen_shape = SHAPE(unseen_fields);
+#undef RECORD
+
+#define RECORD bw_system
+static const bw_field system_fields[] = {
+    VALUE(kernel, BW_TEXT, 0),
+    VALUE(cpu, BW_TEXT, 0),
+    VALUE(hypervisor, BW_TEXT, 0),
+    VALUE(iommu, BW_TEXT, 0),
+};
+static const bw_shape system_shape = SHAPE(system_fields);
+#undef RECORD
+
+#define RECORD bw_expectations
+static const bw_field expectations_fields[] = {
+    VALUE(generation, BW_INTEGER, 0),
+    VALUE(width, BW_INTEGER, 0),
+    VALUE(min_gb_per_s, BW_REAL, 0),
+};
+static const bw_shape expectations_shape = SHAPE(expectations_fields);
+#undef RECORD
+
 #define RECORD bw_run
 static const bw_field run_fields[] = {
     VALUE(complete, BW_FLAG, BW_REQUIRED),
@@ -140,11 +214,16 @@ static const bw_field run_fields[] = {
     VALUE(rank, BW_INTEGER, 0),
     VALUE(command, BW_TEXT, BW_MANY),
     VALUE(excluded, BW_TEXT, BW_MANY),
+    VALUE(selection, BW_TEXT, BW_MANY),
+    OBJECT(system, 0, system_shape),
+    OBJECT(expected, 0, expectations_shape),
     OBJECT(backends, BW_MANY, backend_shape),
-    OBJECT(devices, BW_MANY | BW_REQUIRED, device_shape),
+    OBJECT(devices, BW_MANY | BW_REQUIRED, bw_device_shape),
+    OBJECT(unseen, BW_MANY, unseen_shape),
     OBJECT(results, BW_MANY | BW_REQUIRED, bw_result_shape),
     VALUE(notes, BW_TEXT, BW_MANY),
     VALUE(failed_checks, BW_TEXT, BW_MANY | BW_SPARSE),
+    VALUE(failed_check_kinds, BW_TEXT, BW_MANY | BW_SPARSE),
 };
 const bw_shape bw_run_shape = SHAPE(run_fields);
 #undef RECORD

@@ -10,6 +10,7 @@ enum {
     BW_MANY = 1,     /* a BW_LIST of the type */
     BW_SPARSE = 2,   /* left out of the JSON when unknown or empty */
     BW_REQUIRED = 4, /* a file without it is refused */
+    BW_NULLABLE = 8, /* an object that counts as unknown when the text that it starts with is */
 };
 
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct bw_shape {
 /* Every BW_LIST has this layout; copy to and from it with memcpy. */
 typedef BW_LIST(char) bw_any_list;
 
-extern const bw_shape bw_link_shape, bw_result_shape, bw_run_shape;
+extern const bw_shape bw_link_shape, bw_device_shape, bw_result_shape, bw_run_shape;
 
 /* The size of one value of the field. */
 size_t bw_field_bytes(const bw_field *field);

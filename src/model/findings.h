@@ -14,26 +14,31 @@ typedef enum {
 } bw_finding_trait;
 
 /* clang-format off */
+/* Root causes stand before their symptoms. The last column holds the findings that one explains. */
 #define BW_FINDINGS(X) \
-    X(BW_CRASHED, "crashed", BW_FAILURE | BW_OF_CARD) \
-    X(BW_HUNG, "hung", BW_FAILURE | BW_OF_CARD) \
-    X(BW_DEVICE_ERROR, "device-error", BW_FAILURE | BW_OF_CARD) \
-    X(BW_EXCEEDS_LINK, "exceeds-link", BW_INVALIDATES | BW_CATCHES) \
-    X(BW_NOT_ON_LINK, "not-on-link", BW_INVALIDATES | BW_CATCHES) \
-    X(BW_DATA_MISMATCH, "data-mismatch", BW_INVALIDATES | BW_CATCHES) \
-    X(BW_CLOCK_MISMATCH, "clock-mismatch", BW_CATCHES) \
-    X(BW_SLOW, "slow", BW_OF_LINK) \
-    X(BW_LINK_BELOW_CAPABILITY, "link-below-capability", BW_OF_LINK | BW_OF_CARD) \
-    X(BW_LINK_ERRORS, "link-errors", BW_OF_LINK) \
-    X(BW_DEVICE_BUSY, "device-busy", BW_OF_CARD) \
-    X(BW_UNCOUNTED, "uncounted", BW_OF_CARD) \
-    X(BW_NOISY, "noisy", 0) \
-    X(BW_REMOTE_NUMA, "remote-numa", 0) \
-    X(BW_NO_OVERLAP, "no-overlap", BW_MANY_CAUSES) \
-    X(BW_UNCACHED, "uncached", 0)
+    X(BW_CRASHED, "crashed", BW_FAILURE | BW_OF_CARD, 0) \
+    X(BW_HUNG, "hung", BW_FAILURE | BW_OF_CARD, 0) \
+    X(BW_DEVICE_ERROR, "device-error", BW_FAILURE | BW_OF_CARD, 0) \
+    X(BW_EXCEEDS_LINK, "exceeds-link", BW_INVALIDATES | BW_CATCHES, 0) \
+    X(BW_NOT_ON_LINK, "not-on-link", BW_INVALIDATES | BW_CATCHES, 0) \
+    X(BW_DATA_MISMATCH, "data-mismatch", BW_INVALIDATES | BW_CATCHES, 0) \
+    X(BW_DEVICE_BUSY, "device-busy", BW_OF_CARD, BW_LOW_RATE | BW_BIT(BW_NOISY) | \
+      BW_BIT(BW_CLOCK_MISMATCH) | BW_BIT(BW_NO_OVERLAP)) \
+    X(BW_LINK_ERRORS, "link-errors", BW_OF_LINK | BW_OF_CARD, 0) \
+    X(BW_LINK_BELOW_CAPABILITY, "link-below-capability", BW_OF_LINK | BW_OF_CARD, 0) \
+    X(BW_CONFIDENTIAL, "confidential", BW_OF_CARD, BW_LOW_RATE) \
+    X(BW_REMOTE_NUMA, "remote-numa", BW_OF_CARD, BW_LOW_RATE) \
+    X(BW_SLOW, "slow", BW_OF_LINK | BW_OF_CARD, 0) \
+    X(BW_LOPSIDED, "lopsided", BW_OF_CARD | BW_MANY_CAUSES, 0) \
+    X(BW_CLOCK_MISMATCH, "clock-mismatch", BW_CATCHES, 0) \
+    X(BW_UNCOUNTED, "uncounted", BW_OF_CARD, 0) \
+    X(BW_NOISY, "noisy", 0, 0) \
+    X(BW_NO_OVERLAP, "no-overlap", BW_MANY_CAUSES, 0) \
+    X(BW_UNCACHED, "uncached", 0, 0)
+#define BW_LOW_RATE (BW_BIT(BW_SLOW) | BW_BIT(BW_LOPSIDED))
 /* clang-format on */
 
-#define BW_FINDING_ENUMERATOR(id, name, traits) id,
+#define BW_FINDING_ENUMERATOR(id, name, traits, explained) id,
 typedef enum {
     BW_NO_FINDING,
     BW_FOREIGN_FINDING,
@@ -52,5 +57,8 @@ extern const bw_vocabulary bw_finding_words;
 
 const char *bw_finding_name(const bw_finding *finding);
 bool bw_finding_is(bw_finding_id id, bw_finding_trait trait);
+
+/* Whether one of the findings in `causes` explains this one, which then need not be told. */
+bool bw_finding_explained(bw_finding_id id, bw_word_set causes);
 
 #endif

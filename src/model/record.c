@@ -50,6 +50,13 @@ const bw_finding *bw_find_finding(const bw_result *row, bw_finding_id id) {
     return NULL;
 }
 
+bw_finding_id bw_failure_of(const bw_result *row) {
+    BW_EACH (finding, row->findings)
+        if (bw_finding_is(finding->id, BW_FAILURE))
+            return finding->id;
+    return row->implied_failure;
+}
+
 bool bw_has_finding_that(const bw_result *row, bw_finding_trait trait) {
     BW_EACH (finding, row->findings)
         if (bw_finding_is(finding->id, trait))
@@ -107,4 +114,41 @@ const char *bw_series_key(bw_arena *arena, const bw_result *row) {
 const char *bw_run_name(bw_arena *arena, const bw_run *run) {
     const char *host = bw_or(run->host, bw_or(run->file, "unknown host"));
     return run->rank < 0 ? host : bw_format(arena, "%s rank %" PRId64, host, run->rank);
+}
+
+bool bw_crosses_link(const bw_result *row) {
+    return !row->peer && row->direction >= BW_H2D && row->direction <= BW_BIDIR;
+}
+
+bool bw_is_gpu(const bw_device_record *device) {
+    return !bw_is(device->type, "cpu");
+}
+
+bool bw_same_card(const bw_device_record *a, const bw_device_record *b) {
+    return a == b || (a && b && a->card >= 0 && a->card == b->card);
+}
+
+bool bw_leads_card(const bw_run *run, const bw_device_record *device) {
+    const bw_device_record *first = run->devices.items;
+    while (!bw_same_card(first, device))
+        first++;
+    return first == device;
+}
+
+bool bw_row_of_card(const bw_run *run, const bw_result *row, const bw_device_record *card) {
+    return bw_same_card(bw_find_device(run, row->device), card);
+}
+
+const bw_link *bw_real_link(const bw_device_record *device) {
+    return device->detected_link.kind ? &device->detected_link : &device->link;
+}
+
+const char *bw_card_label(bw_arena *arena, const bw_device_record *device) {
+    const char *label =
+        device->card < 0 ? device->id : bw_format(arena, "Card %" PRId64, device->card);
+    return device->pci ? bw_format(arena, "%s (%s)", label, device->pci) : label;
+}
+
+const char *bw_pcie_text(bw_arena *arena, int64_t generation, int64_t width) {
+    return bw_format(arena, "Gen%" PRId64 " x%" PRId64, generation, width);
 }

@@ -9,6 +9,11 @@
 
 #define BW_SCHEMA 1
 
+/* Reasons for leaving out a hop that say what kind of machine it is. Saved files hold these words.
+ */
+#define BW_HOP_TUNNEL "a tunnel, whose speed is nominal"
+#define BW_HOP_EMULATED "emulated, with an invented link"
+
 typedef struct {
     const char *address, *id;
     int64_t generation, width, max_generation, max_width;
@@ -21,11 +26,38 @@ typedef struct {
     double limit_gb_per_s;
     const char *source;
     bool upper_bound;                    /* a hop was left out, so the true limit may be lower */
+    bool guest;                          /* it was seen from inside a virtual machine */
     const char *limited_by;              /* the port above the slowest link */
     int64_t path_generation, path_width; /* what both ends of the slowest link can do */
     int64_t card_generation, card_width;
     BW_LIST(bw_hop) hops; /* from the root port down */
 } bw_link;
+
+/* Settings round a card that can hold its transfers back. */
+typedef struct {
+    const char *iommu; /* translated, passthrough or off */
+    const char *aspm;  /* on or off, anywhere on the path */
+    const char *acs;   /* redirects or off, anywhere on the path */
+    int64_t bar_bytes, payload_bytes, read_request_bytes;
+    bool confidential;
+} bw_platform;
+
+/* One of the link's error counters, which run from boot. */
+typedef struct {
+    const char *name;
+    int64_t before, after; /* the run */
+} bw_error_counter;
+
+typedef BW_LIST(bw_error_counter) bw_error_counters;
+
+typedef struct {
+    bw_state state;
+    struct {
+        const char *state;
+    } foreign;
+    const char *reason, *advice;
+    bw_texts causes; /* ids of findings, the root cause first */
+} bw_health;
 
 typedef struct {
     const char *id;
@@ -34,6 +66,10 @@ typedef struct {
     int64_t memory_bytes, copy_engines, numa_node;
     bw_texts capabilities;
     bw_link link;
+    bw_link detected_link; /* without a kind, unless --link has replaced it */
+    bw_platform platform;
+    bw_error_counters error_counters;
+    bw_health health; /* its card's; a CPU's has no state */
 } bw_device_record;
 
 /* One command of an overlap job, in device time from the job's start. */
@@ -65,12 +101,16 @@ typedef struct bw_result {
     double host_gb_per_s;
     double link_bytes_ratio; /* the card's counters over the payload */
     double limit_gb_per_s;
+    int64_t link_errors;       /* their rise, if they rose */
+    bw_reals earlier_gb_per_s; /* low figures, after which it was measured again */
     int64_t numa_node;
     bool verified;
     int64_t first_bad_offset;
     bw_verdict verdict;
     const char *reason;
     BW_LIST(bw_finding) findings;
+    bw_finding_id
+        implied_failure; /* of an error row from before there were such findings; not saved */
     BW_LIST(struct bw_result) parts;
 
     double speedup, ideal_speedup, overlap_percent;
@@ -93,17 +133,37 @@ typedef struct {
     const char *message;
 } bw_backend_record;
 
+/* A GPU that sysfs shows and no backend does. */
+typedef struct {
+    const char *pci, *id, *reason;
+    bool hidden; /* on purpose, or of no interest to this run */
+} bw_unseen;
+
+typedef struct {
+    const char *kernel, *cpu, *hypervisor, *iommu;
+} bw_system;
+
+/* What the operator knows, and health may rest on. */
+typedef struct {
+    int64_t generation, width;
+    double min_gb_per_s;
+} bw_expectations;
+
 typedef struct {
     bool complete;
     const char *version, *host, *time;
     int64_t rank;
     bw_texts command, excluded;
+    bw_texts selection; /* the values of --device */
+    bw_system system;
+    bw_expectations expected;
     BW_LIST(bw_backend_record) backends;
     BW_LIST(bw_device_record) devices;
+    BW_LIST(bw_unseen) unseen;
     BW_LIST(bw_result) results;
     bw_texts notes;
-    bw_texts failed_checks; /* of --min and --baseline */
-    const char *file;       /* where it was read from; not saved */
+    bw_texts failed_checks, failed_check_kinds; /* one kind for each */
+    const char *file;                           /* where it was read from; not saved */
 } bw_run;
 
 /* All that one invocation reports. */
@@ -132,8 +192,25 @@ bool bw_is_pinned_copy(const bw_result *row);
 /* NULL if there is none. */
 bw_device_record *bw_find_device(const bw_run *run, const char *id);
 const bw_finding *bw_find_finding(const bw_result *row, bw_finding_id id);
+/* Why an error row failed, if its card or driver is to blame. */
+bw_finding_id bw_failure_of(const bw_result *row);
 bool bw_has_finding_that(const bw_result *row, bw_finding_trait trait);
 size_t bw_count_verdict(const bw_run *run, bw_verdict verdict);
+
+/* Whether it is a transfer between the host and a card, in one direction or both. */
+bool bw_crosses_link(const bw_result *row);
+bool bw_is_gpu(const bw_device_record *device);
+bool bw_same_card(const bw_device_record *a, const bw_device_record *b);
+/* Whether no earlier device of the run is the same card. */
+bool bw_leads_card(const bw_run *run, const bw_device_record *device);
+/* Whether the row is of that card, through whichever backend. */
+bool bw_row_of_card(const bw_run *run, const bw_result *row, const bw_device_record *card);
+/* The link that is really there, as far as the record tells. */
+const bw_link *bw_real_link(const bw_device_record *device);
+/* "Card 0 (0000:01:00.0)". */
+const char *bw_card_label(bw_arena *arena, const bw_device_record *device);
+/* "Gen4 x8". */
+const char *bw_pcie_text(bw_arena *arena, int64_t generation, int64_t width);
 
 /* What a row measures, apart from the device and the size, as words: "pinned copy h2d". */
 const char *bw_row_name(bw_arena *arena, const bw_result *row);

@@ -36,12 +36,17 @@ typedef struct {
     bw_link link; /* its source is set when it was given */
     const char *sysfs;
     bw_address link_of;
+    bool link_of_all;
     double judge_gb_per_s;
 
     const char *format, *trace;
     bw_texts outputs, files;
     const char *baseline;
     double tolerance_percent, min_gb_per_s, min_percent;
+
+    bool check, only_health; /* --check; and it asks for no other rows */
+    int64_t expected_cards;
+    bw_link expected_link;
 
     const bw_legacy_tool *compat;
     const char *complete;
@@ -54,5 +59,9 @@ static inline bool bw_chosen(bw_word_set set, unsigned word, bool by_default) {
 }
 
 #define BW_EXCLUDED(options, kind, word) bw_contains(&(options)->excluded, BW_WORD(kind, word))
+
+static inline bool bw_asks_about_link(const bw_request *options) {
+    return options->link_of.text[0] || options->link_of_all || bw_known(options->judge_gb_per_s);
+}
 
 #endif

@@ -44,6 +44,14 @@ static const char *const method_names[] = {
 };
 VOCABULARY(method, BW_CPU_READ);
 
+static const char *const state_names[] = {
+    [BW_FAULTY] = "faulty",
+    [BW_UNPROVEN] = "unproven",
+    [BW_LIMITED] = "limited",
+    [BW_HEALTHY] = "healthy",
+};
+VOCABULARY(state, BW_COUNT(state_names));
+
 const char *bw_word_name(const bw_vocabulary *words, unsigned word, const char *foreign) {
     return word == BW_FOREIGN ? foreign : words->names[word];
 }

@@ -75,6 +75,15 @@ typedef enum {
     BW_ALLOCATE,
 } bw_method_id;
 
+/* Of a card, from the worst to the best. */
+typedef enum {
+    BW_NO_STATE,
+    BW_FAULTY = BW_FIRST_WORD,
+    BW_UNPROVEN,
+    BW_LIMITED,
+    BW_HEALTHY,
+} bw_state;
+
 typedef struct {
     const char *const *names;
     unsigned end;
@@ -82,7 +91,7 @@ typedef struct {
 } bw_vocabulary;
 
 extern const bw_vocabulary bw_test_words, bw_verdict_words, bw_direction_words, bw_memory_words,
-    bw_access_words, bw_method_words;
+    bw_access_words, bw_method_words, bw_state_words;
 
 /* NULL for no word, and `foreign` for BW_FOREIGN. */
 const char *bw_word_name(const bw_vocabulary *words, unsigned word, const char *foreign);

@@ -1,6 +1,7 @@
 #include "report/read.h"
 
 #include "model/fields.h"
+#include "report/migrate.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -105,6 +106,7 @@ static const char *read_run(bw_arena *arena, json_t *json, const char *name, bw_
         if ((problem = check_row(row)))
             return bw_format(arena, "damaged: results[%td] %s", row - run.results.items, problem);
     run.file = name;
+    bw_migrate(arena, &run);
     BW_PUSH(arena, report->runs, run);
     return NULL;
 }

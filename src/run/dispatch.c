@@ -12,6 +12,7 @@ typedef struct {
 
 static void enter_row(dispatcher *d, bw_result row) {
     bw_relate(d->arena, d->run, &row);
+    bw_order_findings(&row);
     BW_PUSH(d->arena, d->run->results, row);
 }
 
@@ -46,12 +47,7 @@ static const bw_device *leave_out_lost(bw_arena *arena, bw_job *job) {
 static bool find_culprits(dispatcher *d, const bw_job *failed) {
     bool found = false;
     BW_EACH (device, failed->devices) {
-        bw_job trial = bw_new_job(BW_TEST_BANDWIDTH, &(bw_devices){device, 1, 1}, 0);
-        trial.kind = BW_MEM_PAGEABLE;
-        trial.row.memory = BW_PAGEABLE;
-        trial.row.access = BW_ACCESS_DIRECT;
-        trial.row.method = trial.method->id;
-        trial.row.direction = BW_BIDIR;
+        bw_job trial = bw_copy_job(device, BW_MEM_PAGEABLE, BW_BIDIR);
         trial.row.variant = "trial";
         trial.row.bytes = BW_MAX(failed->row.bytes, 1);
         bw_task task = bw_run_task(d->supervisor, &trial);

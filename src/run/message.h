@@ -25,7 +25,8 @@ typedef struct {
     bw_status status;
     bw_error error;
     bool opened;   /* the job's devices could be opened */
-    bool poisoned; /* and after its failure, no longer */
+    bool occupied; /* they could not, and another process has one of them */
+    bool poisoned; /* they could, and after its failure no longer */
 } bw_message_head;
 
 typedef struct {

@@ -1,6 +1,8 @@
 #include "run/origin.h"
 
 #include "config.h"
+#include "link/platform.h"
+#include "model/fields.h"
 
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -18,10 +20,14 @@ static int64_t launcher_rank(void) {
 }
 
 bw_run bw_new_run(bw_arena *arena, const bw_request *options) {
-    bw_run run = {.version = PACKAGE_VERSION,
-                  .rank = launcher_rank(),
-                  .command = options->arguments,
-                  .excluded = options->excluded};
+    bw_run run;
+    bw_blank(&bw_run_shape, &run);
+    run.version = PACKAGE_VERSION;
+    run.rank = launcher_rank();
+    run.command = options->arguments;
+    run.excluded = options->excluded;
+    run.selection = options->devices;
+    run.system = bw_read_system(arena, options->sysfs);
     struct utsname system;
     struct tm utc;
     char text[32];

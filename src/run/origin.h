@@ -4,7 +4,7 @@
 
 #include "model/request.h"
 
-/* An empty run with the host, the launcher's rank, the time and the command line. */
+/* An empty run with the host, the launcher's rank, the time, the command line and the system. */
 bw_run bw_new_run(bw_arena *arena, const bw_request *options);
 
 #endif

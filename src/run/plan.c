@@ -1,4 +1,5 @@
 #include "run/plan.h"
+#include "judge/thresholds.h"
 #include "suites/suites.h"
 
 static void plan_tests(bw_plan *plan, const bw_devices *devices, bool across_cards) {
@@ -9,11 +10,34 @@ static void plan_tests(bw_plan *plan, const bw_devices *devices, bool across_car
             bw_suite_of(test)->plan(plan, devices);
 }
 
+static bool proves_health(const bw_plan *plan, const bw_card *card, bw_direction direction) {
+    BW_EACH (job, plan->jobs)
+        if (job->devices.items[0]->card == card && bw_is_pinned_copy(&job->row) &&
+            job->row.direction == direction && job->row.bytes >= BW_LARGE_BYTES)
+            return true;
+    return false;
+}
+
+/* Health needs a large pinned copy each way. One backend is enough for a card. */
+static void plan_health(bw_plan *plan, bw_device **device) {
+    for (bw_direction direction = BW_H2D; direction <= BW_D2H; direction++) {
+        bw_job job = bw_copy_job(device, BW_MEM_PINNED, direction);
+        if (plan->options->only_health && !proves_health(plan, (*device)->card, direction))
+            bw_plan_sizes(plan, job, UINT64_MAX);
+        job.row.bytes = BW_MAX((int64_t)bw_default_bytes(plan->room, *device), BW_LARGE_BYTES);
+        if (!proves_health(plan, (*device)->card, direction))
+            bw_plan_add(plan, job);
+    }
+}
+
 bw_plan bw_make_plan(bw_arena *arena, const bw_request *options, const bw_machine *machine) {
     bw_plan plan = {.arena = arena, .options = options, .room = bw_host_room("/proc", "/sys")};
-    BW_EACH (device, machine->devices)
-        if ((*device)->selected)
+    BW_EACH (device, machine->devices) {
+        if ((*device)->selected && !options->only_health)
             plan_tests(&plan, &(bw_devices){.items = device, .count = 1}, false);
+        if ((*device)->selected && options->check)
+            plan_health(&plan, device);
+    }
     BW_EACH (module, machine->modules) {
         bw_devices devices = {0};
         BW_EACH (device, machine->devices)

@@ -1,5 +1,6 @@
 #include "run/runner.h"
 
+#include "device/unseen.h"
 #include "run/discovery.h"
 #include "run/dispatch.h"
 #include "run/plan.h"
@@ -46,6 +47,8 @@ bw_run_outcome bw_run_all(bw_arena *arena, const bw_request *options, bw_run *ru
     if (bw_open_supervisor(&supervisor) &&
         !(outcome.usage_error = bw_discover(&supervisor, &machine))) {
         record_machine(arena, options, &machine, run);
+        if (!*supervisor.stop)
+            bw_find_unseen(arena, options, &machine, run);
         run->complete = run->devices.count && !*supervisor.stop;
         if (run->complete && !options->list)
             outcome.usage_error = measure(&supervisor, &machine, run);

@@ -31,6 +31,11 @@ static void take_failure(bw_supervisor *s, bw_task *task, const bw_message_head 
             bw_format(s->arena, "%s%s",
                       answer->poisoned ? "sticky error, which leaves the runtime unusable: " : "",
                       answer->error.message)};
+    if (answer->occupied)
+        cause = (bw_finding){
+            .id = BW_DEVICE_BUSY,
+            .message = bw_format(s->arena, "another process has the card, perhaps exclusively: %s",
+                                 cause.message)};
     bw_fail_row(s->arena, &task->row, cause);
     task->opened = answer->opened;
     if (answer->opened && !answer->poisoned)

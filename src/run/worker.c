@@ -1,4 +1,5 @@
 #include "run/worker.h"
+#include "judge/thresholds.h"
 
 #include <string.h>
 
@@ -17,11 +18,8 @@ static bw_status start(worker *w, bw_error *error) {
 
 static bw_device *connect_device(worker *w, const bw_device_facts *facts) {
     bw_device *device = bw_new_device(&w->arena, w->process.options, &w->module, facts);
-    bw_monitor *monitor = &device->card->monitor;
-    if (device->card->gpu)
-        bw_monitor_connect(&w->arena, monitor, device->card->uuid);
-    bw_monitor_begin_row(monitor);
-    bw_monitor_poll(monitor);
+    bw_monitor_connect(&w->arena, &device->card->monitor,
+                       device->card->gpu ? device->card->uuid : NULL);
     return device;
 }
 
@@ -94,6 +92,30 @@ static bool recovers(bw_process *process, const bw_job *job) {
     return works;
 }
 
+/* The row is that of the last try, never the best. */
+static bw_status run_until_sure(bw_process *process, const bw_job *job, bw_result *row,
+                                bw_error *error) {
+    const bw_request *options = process->options;
+    bw_reals earlier = {0};
+    for (int tries = 1;; tries++) {
+        BW_TRY(job->run(process, job, row, error));
+        row->earlier_gb_per_s = earlier;
+        if (tries == BW_TRIES ||
+            !bw_worth_retrying(row, options->min_gb_per_s, options->min_percent))
+            return BW_OK;
+        BW_PUSH(process->arena, earlier, row->gb_per_s);
+        *row = job->row;
+        bw_sleep(BW_PAUSE_SECONDS);
+    }
+}
+
+static bool held_by_another(const bw_job *job) {
+    BW_EACH (device, job->devices)
+        if (bw_telemetry_count((*device)->card->monitor.telemetry, BW_READ_PROCESSES))
+            return true;
+    return false;
+}
+
 static bw_status attempt(bw_process *process, const bw_job *job, bw_result *row,
                          bw_message_head *outcome) {
     bw_error *error = &outcome->error;
@@ -102,9 +124,10 @@ static bw_status attempt(bw_process *process, const bw_job *job, bw_result *row,
     outcome->opened = status == BW_OK;
     if (!outcome->opened) {
         bw_close_devices(process);
+        outcome->occupied = held_by_another(job);
         return status;
     }
-    status = job->run(process, job, row, error);
+    status = run_until_sure(process, job, row, error);
     outcome->poisoned = status == BW_FAILED && !recovers(process, job);
     for (size_t i = 0; status == BW_NO_MEMORY && i < process->open_count; i++)
         bw_release_pooled(&process->open[i], true);

@@ -25,19 +25,36 @@ bool bw_links_awake(const bw_flow *flow, bool giving_up) {
     return awake;
 }
 
-static uint64_t link_errors(const bw_flow *flow) {
+static uint64_t new_link_errors(const bw_flow *flow, double most_age_seconds) {
     bw_monitor *monitors[2];
     uint64_t count = 0;
     for (size_t i = loaded_links(flow, monitors); i-- > 0;)
-        count += bw_monitor_errors(monitors[i]);
+        count += bw_monitor_errors(monitors[i], most_age_seconds);
     return count;
 }
 
-const bw_link *bw_row_link(const bw_open_device *opened) {
+void bw_forget_link_errors(const bw_flow *flow) {
+    (void)new_link_errors(flow, 0);
+}
+
+/* In a PID namespace this process cannot be recognised, but it is known to be one of them. */
+static void count_other_processes(bw_flow *flow) {
+    uint64_t processes =
+        bw_telemetry_count(bw_monitor_of(flow->spec.opened)->telemetry, BW_READ_PROCESSES);
+    if (flow->spec.direction != BW_NO_DIRECTION)
+        flow->evidence.other_processes = BW_MAX(flow->evidence.other_processes, (int)processes - 1);
+}
+
+static const bw_link *detected_link(const bw_open_device *opened) {
     bw_link *link = bw_alloc(&opened->process->scratch, 1, sizeof *link);
     *link = bw_monitor_link(&opened->process->scratch, bw_monitor_of(opened),
                             &bw_monitor_of(opened)->row);
     return link;
+}
+
+const bw_link *bw_row_link(const bw_open_device *opened) {
+    return bw_monitor_of(opened)->override ? bw_monitor_of(opened)->override
+                                           : detected_link(opened);
 }
 
 void bw_open_evidence(bw_flow *flow) {
@@ -47,9 +64,12 @@ void bw_open_evidence(bw_flow *flow) {
     flow->evidence = bw_no_evidence();
     flow->evidence.transfers = flow->spec.batch * flow->state.repeats;
     flow->evidence.bytes = flow->evidence.transfers * flow->spec.bytes;
+    flow->evidence.is_part = flow->state.flows_at_once > 1;
     flow->evidence.launch_seconds = flow->spec.opened->launch_seconds;
-    flow->evidence.contended = flow->state.flows_at_once > 1;
-    flow->evidence.link_errors = link_errors(flow);
+
+    /* A reading takes 3 ms, so in a sweep the last row's serves. */
+    (void)new_link_errors(flow, 0.5);
+    count_other_processes(flow);
     /* Each reading takes a quarter of a millisecond, and tiny samples would never fill a window. */
     bool counted = bw_flow_crosses(flow) && flow->evidence.bytes >= BW_MIB;
     flow->state.counter = (bw_byte_counter){.monitor = counted ? monitors[0] : NULL,
@@ -93,18 +113,16 @@ bw_status bw_close_evidence(bw_flow *flow, bw_error *error) {
     bw_evidence *evidence = &flow->evidence;
     bw_monitor *monitor = bw_monitor_of(flow->spec.opened);
     const bw_allocation *host = flow->spec.direction == BW_D2H ? flow->state.dst : flow->state.src;
-    uint64_t errors = link_errors(flow);
-    evidence->link_errors = errors - BW_MIN(errors, evidence->link_errors);
+    evidence->link_errors = new_link_errors(flow, 0);
     evidence->page_numa_node = host->kind == BW_MEM_DEVICE ? -1 : host->numa_node;
     evidence->card_numa_node = flow->spec.opened->device->card->numa_node;
-    /* In a PID namespace this process cannot be recognised, but it is known to be one of them. */
-    uint64_t processes = bw_telemetry_count(monitor->telemetry, BW_READ_PROCESSES);
-    if (flow->spec.direction != BW_NO_DIRECTION && processes > 1)
-        evidence->other_processes = (int)processes - 1;
+    count_other_processes(flow);
+    evidence->platform = &monitor->platform;
     if (!bw_flow_crosses(flow))
         return BW_OK;
 
     evidence->link = bw_row_link(flow->spec.opened);
+    evidence->detected_link = detected_link(flow->spec.opened);
     evidence->limit_gb_per_s = evidence->link->limit_gb_per_s;
     evidence->limit_name = bw_link_name(&flow->spec.opened->process->scratch, evidence->link);
     evidence->link_bytes_ratio = bw_counter_ratio(&flow->state.counter);

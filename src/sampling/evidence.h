@@ -12,6 +12,8 @@ bw_status bw_close_evidence(bw_flow *flow, bw_error *error);
 void bw_poll_links(const bw_flow *flow);
 /* Whether they are as fast as they will get. With `giving_up`, later rows wait for no more. */
 bool bw_links_awake(const bw_flow *flow, bool giving_up);
+/* Drops the errors so far, since a link that changes speed may count some. */
+void bw_forget_link_errors(const bw_flow *flow);
 /* The link of an open device's card in this row. It lasts until the row ends. */
 const bw_link *bw_row_link(const bw_open_device *opened);
 

@@ -64,6 +64,9 @@ static bw_status warm_up(bw_flow_group *group, bw_error *error) {
         }
         bool level = fabs(seconds - previous) <= LEVEL * seconds + 5e-6 ||
                      !(spent < budget_seconds(group->items) / 4);
+        BW_EACH (flow, *group)
+            if (awake && !was_awake)
+                bw_forget_link_errors(flow);
         if (!patient || (awake && was_awake && level))
             return BW_OK;
         previous = seconds;
@@ -183,6 +186,9 @@ static bw_status run(bw_flow_group *group, bw_evidence *whole, bw_error *error) 
     BW_EACH (flow, *group) {
         BW_TRY(bw_close_evidence(flow, error));
         whole->limit_gb_per_s += flow->evidence.limit_gb_per_s;
+        whole->platform = flow->evidence.platform;
+        whole->link = flow->evidence.link;
+        whole->one_copy_engine = flow->spec.opened->device->info.copy_engines == 1;
     }
     return BW_OK;
 }

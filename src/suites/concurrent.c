@@ -49,6 +49,7 @@ static void add_shared_links(bw_process *process, const bw_flow *flows, const bw
             BW_PUSH(&process->scratch, part.parts, row->parts.items[i]);
             BW_PUSH(&process->scratch, names, flows[i].spec.opened->device->id);
         }
+        evidence.is_part = true;
         evidence.transfers = flows->evidence.transfers;
         evidence.host_seconds = bw_window_seconds(flows, process->open_count, link->members);
         evidence.limit_gb_per_s = link->limit_gb_per_s;

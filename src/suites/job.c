@@ -18,6 +18,16 @@ bw_job bw_new_job(bw_test test, const bw_devices *devices, size_t first) {
     return job;
 }
 
+bw_job bw_copy_job(bw_device **device, bw_feature kind, bw_direction direction) {
+    bw_job job = bw_new_job(BW_TEST_BANDWIDTH, &(bw_devices){device, 1, 1}, 0);
+    job.kind = kind;
+    job.row.memory = bw_memory_of(kind);
+    job.row.access = BW_ACCESS_DIRECT;
+    job.row.method = job.method->id;
+    job.row.direction = direction;
+    return job;
+}
+
 void bw_plan_add(bw_plan *plan, bw_job job) {
     const bw_request *options = plan->options;
     uint64_t offered = job.devices.items[0]->module->api.features;

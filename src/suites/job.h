@@ -28,6 +28,8 @@ typedef struct {
 
 /* A job of one device, or of several, with a blank row. */
 bw_job bw_new_job(bw_test test, const bw_devices *devices, size_t first);
+/* A plain copy of the bandwidth test, without its size. */
+bw_job bw_copy_job(bw_device **device, bw_feature kind, bw_direction direction);
 /* Adds it, unless it is excluded or its backend has no such thing at all. */
 void bw_plan_add(bw_plan *plan, bw_job job);
 /* Adds it for each size that the user gave, or else for the default, up to `usual_bytes`. */

@@ -13,6 +13,8 @@
 /* Seconds on the monotonic clock; NaN if it cannot be read. */
 double bw_now(void);
 
+void bw_sleep(double seconds);
+
 /* Reads the start of `directory`/`name` as text. False if it is missing or unreadable. */
 bool bw_read_text(const char *directory, const char *name, char *text, size_t bytes);
 /* Reads the number, decimal or 0x, that follows `key` at the start of a line; with an empty key,

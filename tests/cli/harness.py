@@ -53,6 +53,9 @@ class Outcome:
     def rows(self, **like):
         return [r for r in self.json["results"] if all(r.get(k) == v for k, v in like.items())]
 
+    def health(self, card=0):
+        return next(d["health"] for d in self.json["devices"] if d["card"] == card)
+
     def row(self, **like):
         (found,) = self.rows(**like)
         return found
@@ -160,6 +163,21 @@ class Case(unittest.TestCase):
                 if value != "":
                     (folder / name).write_text(f"{value}\n")
         return address
+
+    def slots(self, count, **files):
+        """Puts each of the simulator's cards below a root port of its own."""
+        for card in range(count):
+            self.lay_out(
+                f"""0000:00:{card + 3:02x}.0|8086:a338|060400|16.0 GT/s|16|16.0 GT/s|16
+                    0000:1{card:x}:00.0|10de:2204|030000|16.0 GT/s|16|16.0 GT/s|16""",
+                **files,
+            )
+
+    def put(self, path, content):
+        """Writes a file of the sysfs tree."""
+        path = self.dir / "sys" / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
     def slot(self, speed="16.0", width=16, port_width=16, **files):
         """Puts the simulator's first card, which can do Gen4 x16, below a root port."""

@@ -176,4 +176,4 @@ class Matching(Case):
             shim="",
         )
         self.assertIn("direction cuda of link opencl of link ratio", table.words)
-        self.assertEqual(table.out.count("Card "), 1)
+        self.assertEqual(table.out.count("Card 0: "), 1)

@@ -126,6 +126,8 @@ class Formats(Case):
             self.sim("drop-byte", "--memory=pinned", "--size=1M,1G", "--min=99%", *quick, status=3),
             self.sim("", "--memory=pinned", "--size=1K,1M,2M,4M,8M", *quick),
             self.sim("", "--self-check", "--size=1M", *quick),
+            self.sim("replays,efficiency=0.2", "--check", "--link=none", *quick, status=4),
+            self.sim("", "--link-of=all", "--json"),
             self.sim("no-driver", "--json", status=1),
             self.sim("", "--link-of=10:00.0", "--judge=1GB/s", "--json"),
             self.run_bwtest("--report", FORMAT_1, f"--baseline={FORMAT_1}", "--json"),

@@ -29,6 +29,15 @@ class LinkOf(Case):
         self.assertEqual(drawn.count("left out: a tunnel"), 2)
         self.assertIn("at most 3.9 GB/s each way (an upper bound)", drawn)
 
+    def test_every_gpu(self):
+        self.run_bwtest("--sysfs=sys", "--link-of=all", status=1)
+        self.slots(2)
+        self.assertEqual(self.run_bwtest("--sysfs=sys", "--link-of=all").out.count("Link: PCIe"), 2)
+        links = self.run_bwtest("--sysfs=sys", "--link-of=all", "--json").json["links"]
+        self.assertEqual(
+            [l["hops"][-1]["address"] for l in links], ["0000:10:00.0", "0000:11:00.0"]
+        )
+
     def test_an_unknown_address(self):
         self.refused("--link-of=ffff:01:00.0", "--sysfs=sys", saying="no PCI device ffff:01:00.0")
 
@@ -53,6 +62,12 @@ class LinkOf(Case):
 
 
 class Judge(Case):
+    def test_a_low_figure_is_called_low(self):
+        for rate, low in (5.19, True), (5.21, False):
+            args = f"--judge={rate}GB/s", "--link=gen2x16"
+            self.assertEqual("but low" in self.run_bwtest(*args).out, low)
+            self.assertEqual(self.run_bwtest(*args, "--json").json["low"], low)
+
     def test_figures_from_other_tools(self):
         outcome = self.run_bwtest("--judge=12540.5MB/s", "--link=gen2x16", status=3)
         self.assertIn("invalid: 12.5 GB/s is 157% of what the link can carry", outcome.words)

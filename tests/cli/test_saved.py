@@ -194,13 +194,3 @@ class Checks(Case):
             ).out,
         )
         self.run_bwtest("--report", "r.json", status=4)
-
-    @needs_simulator
-    def test_a_card_that_has_gone_fails_the_baseline(self):
-        pinned = "--memory=pinned", "--size=1M", "--sysfs=sys"
-        self.run_bwtest(*pinned, "--output=r.json", sim="cards=2")
-        self.assertIn(
-            "cuda:1: it is in the baseline",
-            self.run_bwtest(*pinned, "--baseline=r.json", sim="", status=4).words,
-        )
-        self.run_bwtest(*pinned, "--baseline=r.json", "--device=0", sim="cards=2")

@@ -10,12 +10,10 @@ class Concurrent(Case):
     def switch(self, upstream):
         """Cards 0 and 1 behind one switch. Card 2 is known to NVML alone."""
         for card in 0, 1:
-            self.lay_out(
-                f"""0000:00:01.0|8086:352a|060400|{upstream}|{upstream}
+            self.lay_out(f"""0000:00:01.0|8086:352a|060400|{upstream}|{upstream}
                     0000:01:00.0|1000:c010|060400|{upstream}|{upstream}
                     0000:02:0{card}.0|1000:c010|060400|16.0 GT/s|16|16.0 GT/s|16
-                    0000:1{card}:00.0|10de:20b0|030200|16.0 GT/s|16|16.0 GT/s|16"""
-            )
+                    0000:1{card}:00.0|10de:20b0|030200|16.0 GT/s|16|16.0 GT/s|16""")
 
     @needs_simulator
     def test_cards_behind_one_switch_are_held_against_it(self):

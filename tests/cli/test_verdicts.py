@@ -117,7 +117,9 @@ class Falsehoods(Case):
             self.assertEqual((row["verdict"], findings(row)), ("valid", said))
 
     def test_one_low_window_is_followed_by_another(self):
-        row = self.sim("cached", "--memory=mapped", "--htod", "--json", "--samples=2", status=3).row()
+        row = self.sim(
+            "cached", "--memory=mapped", "--htod", "--json", "--samples=2", status=3
+        ).row()
         self.assertEqual((findings(row), len(row["samples_gb_per_s"])), ({"not-on-link"}, 2))
 
     def test_counters_that_lag_convict_nothing(self):
@@ -127,7 +129,7 @@ class Falsehoods(Case):
         self.assertEqual({row["verdict"] for row in rows}, {"valid"})
 
     def test_a_window_that_could_wrap_proves_nothing(self):
-        self.assertIsNone(self.sim("efficiency=0.01", *PINNED).row()["link_bytes_ratio"])
+        self.assertIsNone(self.sim("efficiency=0.005", *PINNED).row()["link_bytes_ratio"])
         self.assertAlmostEqual(
             self.sim("", *PINNED, "--samples=20").row()["link_bytes_ratio"], 1.077, places=3
         )
@@ -163,20 +165,13 @@ class Findings(Case):
     def test_a_narrow_slot(self):
         self.slot(width=4, port_width=4)
         (finding,) = self.sim("width=4", *PINNED).row()["findings"]
-        self.assertIn(
-            "can do Gen4 x16 but runs at Gen4 x4, limited by 0000:00:1c.0", finding["message"]
-        )
+        self.assertIn("x4 in a narrower slot, and the card can do Gen4 x16", finding["message"])
 
-    def test_slow_is_only_for_large_one_way_copies_under_a_sure_limit(self):
-        self.assertEqual(self.sim("efficiency=0.4", *PINNED).row()["findings"], [])
-        self.slot()
-        rows = self.sim("efficiency=0.4", *PINNED, "--direction=bidir", "--size=1M,16M").rows()
-        slow = [
-            (row["direction"], row["bytes"], row["verdict"])
-            for row in rows
-            if "slow" in findings(row)
-        ]
-        self.assertEqual(slow, [("h2d", 16 << 20, "valid")])
+    def test_slow_is_for_large_copies_under_any_limit(self):
+        rows = self.sim("efficiency=0.3", *PINNED, "--direction=bidir", "--size=1M,16M").rows()
+        slow = [(row["direction"], row["bytes"]) for row in rows if "slow" in findings(row)]
+        self.assertEqual(slow, [("h2d", 16 << 20), ("bidir", 16 << 20)])
+        self.assertIn("upper bound", rows[1]["findings"][0]["message"])
 
     def test_errors_count_only_when_they_rise(self):
         self.slot(aer_dev_correctable="RxErr 9\nTOTAL_ERR_COR 9")

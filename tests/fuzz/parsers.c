@@ -2,7 +2,8 @@
 
 #include "cli/options.h"
 #include "cli/units.h"
-#include "judge/checks.h"
+#include "judge/baseline.h"
+#include "judge/health.h"
 #include "link/sysfs.h"
 #include "report/formats/formats.h"
 #include "report/read.h"
@@ -94,8 +95,9 @@ static void try_sysfs(bw_arena *arena, const bw_texts *lines) {
 }
 
 static void write_all(const bw_report *report) {
-    static bw_writer *const writers[] = {bw_write_table, bw_write_csv,   bw_write_html,
-                                         bw_write_json,  bw_write_trace, bw_write_prometheus};
+    static bw_writer *const writers[] = {bw_write_table,     bw_write_csv,   bw_write_html,
+                                         bw_write_json,      bw_write_trace, bw_write_check,
+                                         bw_write_prometheus};
     FILE *out = fopen("/dev/null", "w");
     REQUIRE(out != NULL);
     for (size_t i = 0; i < BW_COUNT(writers); i++)
@@ -110,6 +112,10 @@ static void try_results(bw_arena *arena, const char *data, size_t bytes) {
         REQUIRE(report.runs.count || report.unreadable.count);
         if (!report.runs.count)
             return;
+        BW_EACH (run, report.runs) {
+            bw_judge_health(arena, run);
+            bw_check_health(arena, run);
+        }
         bw_baseline baseline = bw_index_baseline(arena, &report);
         bw_check_baseline(arena, report.runs.items, &baseline, 5);
         bw_check_minimum(arena, report.runs.items, NAN, 80);

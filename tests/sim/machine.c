@@ -1,6 +1,7 @@
 /* The simulator's clock, link and devices. */
 #include "sim.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -42,6 +43,14 @@ SIM_EXPORT int clock_gettime(clockid_t clock_id, struct timespec *tp) {
     return 0;
 }
 
+SIM_EXPORT int clock_nanosleep(clockid_t clock_id, int flags, const struct timespec *req,
+                               struct timespec *rem) {
+    if (clock_id != CLOCK_MONOTONIC || flags)
+        return syscall(SYS_clock_nanosleep, clock_id, flags, req, rem) == 0 ? 0 : errno;
+    nanoseconds += req->tv_sec * 1000000000 + req->tv_nsec;
+    return 0;
+}
+
 static int first_card(void) {
     static int first = -1;
     if (first < 0)
@@ -53,19 +62,29 @@ int sim_card_of(int device) {
     return sim_flag("mig") ? 0 : device + first_card();
 }
 
+double sim_setting(const sim_card *card, const char *key, double usual) {
+    int index = (int)(card - sim_cards);
+    double value = sim_number_for(index, key, usual), seconds = sim_now() - 1;
+    char during[64];
+    snprintf(during, sizeof during, "spell-%s", key);
+    bool spell = seconds >= sim_number("from", 0) && seconds < sim_number("until", 1e18);
+    return spell ? sim_number_for(index, during, value) : value;
+}
+
 int sim_generation(const sim_card *card) {
-    return card->traffic_seconds < sim_number("idle", 0) ? 1 : (int)sim_number("gen", 4);
+    return card->traffic_seconds < sim_number("idle", 0) ? 1 : (int)sim_setting(card, "gen", 4);
 }
 
 double sim_carry(sim_card *card, sim_way way, size_t bytes, double efficiency) {
     static const double lane_gb_per_s[] = {0, 0.25, 0.5, 0.9846, 1.9692, 3.9385};
-    double gb_per_s = lane_gb_per_s[sim_generation(card) % 6] * sim_number("width", 16);
+    double gb_per_s = lane_gb_per_s[sim_generation(card) % 6] * sim_setting(card, "width", 16);
     if (sim_flag("c2c") || sim_flag("host-page-tables") || sim_flag("integrated"))
         gb_per_s = 450;
     double seconds = (double)bytes / (gb_per_s * 1e9 * efficiency);
     card->traffic_seconds += seconds;
     card->counted[way] += sim_flag("dead-counters") ? 0 : (uint32_t)(bytes + bytes / 13);
-    card->replays += sim_flag("replays");
+    card->replays += sim_setting(card, "replays", sim_flag("replays"));
+    card->bad_packets += way == SIM_UP ? sim_setting(card, "bad-tlps", 0) : 0;
     return seconds;
 }
 

@@ -1,6 +1,7 @@
 /* The stand-in for NVML. Tests reach it through a link named libnvidia-ml.so.1. */
 #include "sim.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,7 +33,7 @@ typedef struct {
     }
 
 NUMBER(nvmlDeviceGetCurrPcieLinkGeneration, sim_generation(card))
-NUMBER(nvmlDeviceGetCurrPcieLinkWidth, sim_number("width", 16))
+NUMBER(nvmlDeviceGetCurrPcieLinkWidth, sim_setting(card, "width", 16))
 NUMBER(nvmlDeviceGetMaxPcieLinkGeneration, sim_number("gen", 4))
 NUMBER(nvmlDeviceGetMaxPcieLinkWidth, 16)
 NUMBER(nvmlDeviceGetPcieReplayCounter, 7 + card->replays)
@@ -64,6 +65,11 @@ NVML(nvmlDeviceGetFieldValues, const sim_card *card, int count, field *fields) {
     for (field *f = fields; f < fields + count; f++) {
         bool counter = (f->id == 197 || f->id == 198) && !sim_flag("no-counters");
         f->type = 1;
+        if (f->id == 169 || f->id == 176) { /* recoveries, which always rise, and bad TLPs */
+            f->value = (unsigned)(f->id == 169 ? card->traffic_seconds * 1e4 : card->bad_packets);
+            f->result = SUCCESS;
+            continue;
+        }
         f->result = counter || (f->id == 170 && sim_flag("c2c")) ? SUCCESS : NOT_SUPPORTED;
         /* They start just short of wrapping. */
         f->value = counter ? (uint32_t)((card->counted[f->id == 198] & visible) - 300000000) : 10;
@@ -71,9 +77,9 @@ NVML(nvmlDeviceGetFieldValues, const sim_card *card, int count, field *fields) {
     return SUCCESS;
 }
 
-NVML(nvmlDeviceGetComputeRunningProcesses_v3, void *card, unsigned *count, process *processes) {
-    (void)card;
-    *count = sim_flag("busy") ? 2 : 1;
+NVML(nvmlDeviceGetComputeRunningProcesses_v3, const sim_card *card, unsigned *count,
+     process *processes) {
+    *count = sim_flag_for((int)(card - sim_cards), "busy") ? 2 : 1;
     for (unsigned i = 0; i < *count; i++)
         processes[i] = (process){.pid = (unsigned)getpid() + i};
     return SUCCESS;
@@ -82,4 +88,20 @@ NVML(nvmlDeviceGetComputeRunningProcesses_v3, void *card, unsigned *count, proce
 NVML(nvmlDeviceGetP2PStatus, void *card, void *peer, int capability, int *status) {
     *status = card != peer && capability == 2 && sim_flag("nvlink") ? 0 : 5;
     return SUCCESS;
+}
+
+NVML(nvmlSystemGetDriverVersion, char *version, unsigned bytes) {
+    snprintf(version, bytes, "999.1");
+    return SUCCESS;
+}
+
+NVML(nvmlSystemGetConfComputeState, unsigned *state) {
+    state[1] = sim_flag("confidential");
+    return SUCCESS;
+}
+
+NVML(nvmlDeviceGetTemperature, const sim_card *card, int sensor, unsigned *celsius) {
+    SIM_LOCKED;
+    *celsius = card->traffic_seconds < 20 ? 40 + (unsigned)card->traffic_seconds : 60;
+    return sensor ? NOT_SUPPORTED : SUCCESS;
 }

@@ -4,6 +4,10 @@
  * BWTEST_SIM:
  *   cards=N memory=MIB gen=N width=N  the machine (1, 192, 4, 16); card i is at 0000:1i:00.0
  *   efficiency=X                      of pinned copies, as a share of the link (0.85)
+ *   up=X down=X both-ways=X           factors on that: for one direction; while the other is busy
+ *   replays=X bad-tlps=X              errors for each transfer, and for each upload
+ *   spell-KEY=X from=S until=S        KEY is X for a while; for gen, width and those above
+ *   confidential
  *   idle=SECONDS                      the link is Gen1 until it has carried traffic for so long
  *   first=N                           CUDA sees the cards from N on, as with CUDA_VISIBLE_DEVICES
  *   mig                               all devices are slices of card 0
@@ -37,7 +41,7 @@ typedef struct {
     double free_at[3]; /* the copy engines, by sim_way, and the compute engine */
     double traffic_seconds;
     uint32_t counted[2];
-    unsigned replays;
+    double replays, bad_packets;
     size_t used_bytes;
 } sim_card;
 
@@ -58,6 +62,8 @@ void sim_unlock(const int *held);
 double sim_now(void);
 void sim_advance_to(double seconds);
 int sim_card_of(int device);
+/* The card's value of a key that may have a spell. */
+double sim_setting(const sim_card *card, const char *key, double usual);
 int sim_generation(const sim_card *card);
 /* The time that the link takes for the bytes; it also counts them. */
 double sim_carry(sim_card *card, sim_way way, size_t bytes, double efficiency);

@@ -145,6 +145,13 @@ static void finish(cudaStream_t stream, u64 number, double seconds) {
     sim_advance_to(fmax(seconds, sim_now()) + 2e-6);
 }
 
+static double efficiency(const sim_card *card, sim_way way) {
+    bool against_traffic = card->free_at[!way] > sim_now();
+    return sim_setting(card, "efficiency", 0.85) *
+           sim_setting(card, way == SIM_UP ? "up" : "down", 1) *
+           (against_traffic ? sim_setting(card, "both-ways", 1) : 1);
+}
+
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
     int card = sim_card_of(stream->device);
@@ -172,7 +179,7 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     double seconds = (double)count / 200e9;
     if (to != from || sim_flag("peer"))
         seconds = sim_carry(card_of(stream), way, count,
-                            pageable ? 0.25 : sim_number("efficiency", 0.85));
+                            pageable ? 0.25 : efficiency(card_of(stream), way));
     enqueue(
         (command){
             .what = MEMCPY, .stream = stream, .dst = dst, .src = src, .bytes = count, .a = kind},

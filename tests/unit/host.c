@@ -59,7 +59,7 @@ TEST(a_version_1_cgroup_seen_from_a_container) {
 
 #define CARD "bus/pci/devices/0000:01:00.0/"
 
-TEST(the_best_state_of_a_row_counts_and_errors_are_summed) {
+TEST(the_best_state_of_a_row_counts_and_errors_count_once) {
     const char *root = *state;
     bw_monitor monitor = {.sysfs = root, .address = bw_make_address(0, 1, 0, 0)};
     static const char *const speeds[] = {"2.5 GT/s", "8.0 GT/s", "5.0 GT/s"};
@@ -74,9 +74,13 @@ TEST(the_best_state_of_a_row_counts_and_errors_are_summed) {
     assert_false(bw_monitor_awake(&monitor));
     put(root, CARD "aer_dev_correctable", "RxErr 2\nBadTLP 1\nTOTAL_ERR_COR 3\n");
     put(root, CARD "aer_dev_nonfatal", "TOTAL_ERR_NONFATAL 4\n");
-    assert_int_equal(bw_monitor_errors(&monitor), 7);
+    bw_error_counts before = bw_read_errors(root, &monitor.run, monitor.telemetry);
+    put(root, CARD "aer_dev_correctable", "TOTAL_ERR_COR 10\n");
+    put(root, CARD "aer_dev_nonfatal", "TOTAL_ERR_NONFATAL 5\n");
+    bw_error_counts after = bw_read_errors(root, &monitor.run, monitor.telemetry);
+    assert_int_equal(bw_errors_between(&before, &after), 7);
 }
 
 #define IN_TREE(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
 MAIN(IN_TREE(the_tightest_cgroup_sets_the_room), IN_TREE(a_version_1_cgroup_seen_from_a_container),
-     IN_TREE(the_best_state_of_a_row_counts_and_errors_are_summed))
+     IN_TREE(the_best_state_of_a_row_counts_and_errors_count_once))

@@ -37,8 +37,15 @@ static bool diagnosed(bw_result row, bw_finding_id id) {
 TEST(slow) {
     bw_result small = pinned(10);
     small.bytes--;
-    assert_true(diagnosed(pinned(49.9), BW_SLOW));
-    assert_false(diagnosed(pinned(50.1), BW_SLOW));
+    assert_true(diagnosed(pinned(64.9), BW_SLOW));
+    assert_false(diagnosed(pinned(65.1), BW_SLOW));
+    for (int low = 0; low < 2; low++) {
+        bw_result both = pinned(low ? 39.9 : 40.1), kernel = pinned(low ? 49.9 : 50.1);
+        both.direction = BW_BIDIR;
+        kernel.method = BW_BY_KERNEL;
+        assert_int_equal(diagnosed(both, BW_SLOW), low);
+        assert_int_equal(diagnosed(kernel, BW_SLOW), low);
+    }
     assert_false(diagnosed(small, BW_SLOW));
 }
 

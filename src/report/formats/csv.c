@@ -70,21 +70,29 @@ static void put_own_columns(FILE *out, bw_arena *arena, const bw_run *run, const
     }
 }
 
+static void put_health(FILE *out, bw_arena *arena, const bw_device_record *device) {
+    put_text(out, arena, device ? BW_NAME(&device->health, state) : NULL);
+    fputc(',', out);
+    put_text(out, arena, device ? device->health.reason : NULL);
+    fputc('\n', out);
+}
+
 bool bw_write_csv(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
     bw_texts keys = bw_split(&arena, result_columns, ',');
     BW_LIST(const bw_field *) fields = {0};
     BW_EACH (key, keys)
         BW_PUSH(&arena, fields, bw_find_field(&bw_result_shape, *key));
-    fprintf(out, "%s,%s\n", own_columns, result_columns);
+    fprintf(out, "%s,%s,health,health_reason\n", own_columns, result_columns);
     BW_EACH (run, report->runs) {
         bw_arena scratch = {0};
         BW_EACH (row, run->results) {
             put_own_columns(out, &scratch, run, row);
             for (size_t i = 0; i < fields.count; i++) {
                 put_field(out, &scratch, fields.items[i], row);
-                fputc(i + 1 < fields.count ? ',' : '\n', out);
+                fputc(',', out);
             }
+            put_health(out, &scratch, bw_find_device(run, row->device));
         }
         bw_arena_free(&scratch);
     }

@@ -9,6 +9,8 @@ typedef bool bw_writer(FILE *out, const bw_report *report);
 
 bw_writer bw_write_table, bw_write_json, bw_write_csv, bw_write_html, bw_write_prometheus,
     bw_write_trace, bw_write_list;
+/* For --check: a line for each card, and a last one for a scheduler; alone, or below the table. */
+bw_writer bw_write_check, bw_write_table_and_check;
 
 /* Whether the report is of one run, as opposed to a survey of several files. */
 static inline bool bw_is_single(const bw_report *report) {
@@ -16,7 +18,9 @@ static inline bool bw_is_single(const bw_report *report) {
 }
 
 /* With no verdict, the link alone. */
-bool bw_write_link_json(FILE *out, const bw_link *link, bw_verdict verdict, double gb_per_s);
+bool bw_write_link_json(FILE *out, const bw_link *link, bw_verdict verdict, double gb_per_s,
+                        bool low);
+bool bw_write_links_json(FILE *out, const bw_link *links, size_t count);
 /* The path, hop by hop. */
 void bw_write_path(FILE *out, const bw_link *link);
 

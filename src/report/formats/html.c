@@ -22,6 +22,8 @@ static const char style[] =
     ".verdict{background:var(--panel);border-left:6px solid var(--good);padding:12px 16px;"
     "font-size:17px;margin:0}.verdict.m1{border-color:var(--warn)}"
     ".verdict.m2{border:3px double var(--bad);border-left:6px solid var(--bad)}\n"
+    ".cards{list-style:none;padding:0}b.m0{color:var(--good)}b.m1{color:var(--warn)}"
+    "b.m2{color:var(--bad)}footer{margin-top:28px;color:var(--dim);font-size:13px}\n"
     "dl{display:grid;grid-template-columns:fit-content(30%) 1fr;gap:6px 14px}"
     "dt{font-weight:700;color:var(--warn)}dd{margin:0}dt.bad,td.bad{color:var(--bad);font-weight:700}"
     "dt.bad::before,td.bad::before{content:'\\2716\\a0'}\n"
@@ -38,6 +40,7 @@ static const char style[] =
     "rect,circle{fill:currentColor}polyline{fill:none;stroke:currentColor;stroke-width:2}"
     "polyline.s1,polyline.s3{stroke-dasharray:6 3}"
     "rect.bad{fill:none;stroke:var(--bad);stroke-width:1.5;stroke-dasharray:3 2}"
+    "circle{opacity:.55}circle.bad{fill:var(--bad);opacity:1}"
     "text.bad{fill:var(--bad);font-weight:700}text.in{fill:var(--bg);font-size:10px}\n"
     "@media print{body{padding:0}svg,table,dl>*{break-inside:avoid}h2,h3{break-after:avoid}"
     ".scroll{overflow:visible}}\n";
@@ -102,6 +105,7 @@ static void put_section(FILE *out, bw_arena *arena, const bw_section *section) {
     fprintf(out, "<h3>%s</h3>\n", bw_html(arena, section->caption));
     bw_draw_bars(out, arena, &section->bars);
     bw_draw_curves(out, arena, section);
+    bw_draw_groups(out, arena, section);
     fputs(section->curves.count ? "<details><summary>Every size</summary>\n" : "", out);
     put_grid(out, arena, section);
     fputs(section->curves.count ? "</details>\n" : "", out);
@@ -123,6 +127,12 @@ bool bw_write_html(FILE *out, const bw_report *report) {
         "<title>bwtest: %s</title>\n<style>\n%s</style></head><body>\n"
         "<h1>bwtest<span>%s</span></h1>\n<p class=\"verdict m%d\">%s</p>\n",
         subject, style, subject, (int)page.mood, bw_html(&arena, page.summary));
+    fputs(page.cards.count ? "<ul class=\"cards\">\n" : "", out);
+    BW_EACH (card, page.cards)
+        fprintf(out, "<li>%s <b class=\"m%d\">%s</b>: %s. %s</li>\n", bw_html(&arena, card->label),
+                (int)card->mood, bw_html(&arena, card->state), bw_html(&arena, card->reason),
+                bw_html(&arena, card->advice));
+    fputs(page.cards.count ? "</ul>\n" : "", out);
     fputs(page.notices.count ? "<dl>\n" : "", out);
     BW_EACH (notice, page.notices)
         fprintf(out, "<dt%s>%s</dt><dd>%s</dd>\n", notice->grave ? " class=\"bad\"" : "",
@@ -130,7 +140,7 @@ bool bw_write_html(FILE *out, const bw_report *report) {
     fputs(page.notices.count ? "</dl>\n" : "", out);
     BW_EACH (section, page.sections)
         put_section(out, &arena, section);
-    fputs("</body></html>\n", out);
+    fprintf(out, "<footer>%s</footer></body></html>\n", bw_html(&arena, page.footer));
     bw_arena_free(&arena);
     return true;
 }

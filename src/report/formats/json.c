@@ -50,6 +50,8 @@ static json_t *one_value(const bw_field *field, const void *value) {
     case BW_FLAG:
         return json_boolean(*(const bool *)value);
     default:
+        if (field->flags & BW_NULLABLE && !bw_field_text(field->shape->items, value))
+            return json_null();
         return with_fields(json_object(), field->shape, value);
     }
 }
@@ -110,9 +112,14 @@ static json_t *group_value(const bw_group *group) {
 static json_t *outlier_value(const bw_outlier *outlier) {
     const bw_result *row = outlier->row;
     json_t *object = json_pack(
-        "{so so so so so so}", "host", text(outlier->run->host), "file", text(outlier->run->file),
-        "device", text(row ? row->device : NULL), "problem", text(outlier->problem),
-        "change_percent", real(outlier->change_percent), "findings",
+        "{so so so so so so so so}", "host", text(outlier->run->host), "file",
+        text(outlier->run->file), "device",
+        text(row             ? row->device
+             : outlier->card ? outlier->card->id
+                             : NULL),
+        "pci", text(outlier->pci), "state",
+        text(outlier->card ? BW_NAME(&outlier->card->health, state) : NULL), "problem",
+        text(outlier->problem), "change_percent", real(outlier->change_percent), "findings",
         many_values(bw_find_field(&bw_result_shape, "findings"), &outlier->findings));
     return row ? with_identity(object, row) : object;
 }
@@ -148,13 +155,22 @@ bool bw_write_json(FILE *out, const bw_report *report) {
     return dump_document(out, with_fields(new_document(), &bw_run_shape, report->runs.items));
 }
 
-bool bw_write_link_json(FILE *out, const bw_link *link, bw_verdict verdict, double gb_per_s) {
+bool bw_write_link_json(FILE *out, const bw_link *link, bw_verdict verdict, double gb_per_s,
+                        bool low) {
     json_t *document =
         with(new_document(), "link", with_fields(json_object(), &bw_link_shape, link));
     if (verdict)
-        document = with(with(document, "gb_per_s", real(gb_per_s)), "verdict",
-                        text(BW_WORD(verdict, verdict)));
+        document = with(with(with(document, "gb_per_s", real(gb_per_s)), "verdict",
+                             text(BW_WORD(verdict, verdict))),
+                        "low", json_boolean(low));
     return dump_document(out, document);
+}
+
+bool bw_write_links_json(FILE *out, const bw_link *links, size_t count) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        array = append(array, with_fields(json_object(), &bw_link_shape, &links[i]));
+    return dump_document(out, with(new_document(), "links", array));
 }
 
 static json_t *trace_name(const char *what, int process, int64_t thread, const char *name) {

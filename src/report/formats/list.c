@@ -31,15 +31,17 @@ static void put_item(FILE *out, const char *name, const char *text) {
 }
 
 static void put_card(FILE *out, bw_arena *arena, const bw_device_record *device) {
-    const bw_link *link = &device->link;
+    const bw_link *link = bw_real_link(device);
     bw_put_wrapped(out, bw_card_title(arena, device), 0, 2);
     put_item(out, "link",
-             bw_format(arena, "%s%s", bw_link_text(arena, link, bw_is(device->type, "cpu")),
+             bw_format(arena, "%s%s", bw_device_link_text(arena, device),
                        link->generation < link->path_generation
                            ? "; it may be idling, and go faster under load"
                            : ""));
     put_item(out, "memory",
              bw_format(arena, "%.1f GiB", (double)device->memory_bytes / (double)BW_GIB));
+    if (bw_counters_text(arena, device))
+        put_item(out, "errors", bw_counters_text(arena, device));
     if (device->uuid)
         put_item(out, "uuid", device->uuid);
     if (device->numa_node >= 0)
@@ -64,6 +66,9 @@ bool bw_write_list(FILE *out, const bw_report *report) {
         put_item(out, backend->name,
                  bw_format(&arena, "%s%s%s", backend->usable ? "works" : "unusable",
                            backend->message ? ": " : "", bw_or(backend->message, "")));
+    fputs(run->unseen.count ? "\nGPUs that no backend sees\n" : "", out);
+    BW_EACH (gpu, run->unseen)
+        put_item(out, gpu->pci, gpu->reason);
     BW_EACH (note, run->notes)
         bw_put_wrapped(out, *note, 0, 0);
     bw_arena_free(&arena);

@@ -1,21 +1,45 @@
 /* The text exposition format, as node_exporter's textfile collector reads it. */
+#include "judge/checks.h"
 #include "report/formats/formats.h"
+#include "report/page/page.h"
 #include "util/index.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
-enum { RATE, SECONDS, VERDICT, FINDING, LIMIT, COMPLETE, CHECKS, TIME, UNREADABLE, METRICS };
+enum {
+    HEALTH,
+    UNSEEN,
+    RATE,
+    SECONDS,
+    VERDICT,
+    FINDING,
+    LIMIT,
+    GENERATION,
+    WIDTH,
+    ERRORS,
+    COMPLETE,
+    CHECKS,
+    TIME,
+    UNREADABLE,
+    METRICS
+};
 
 static const char *const metrics[METRICS][2] = {
+    {"health", "1 for the state that a device's card is in, and 0 for the others."},
+    {"unseen_gpus",
+     "GPUs that sysfs shows, that no backend sees, and that are not hidden on purpose."},
     {"bandwidth_bytes_per_second", "Median rate of a result that is not invalid."},
     {"transfer_seconds", "Median time of one transfer, for the same results."},
     {"verdict", "1 for each result, with its verdict."},
     {"finding", "1 for each finding on a device."},
     {"link_limit_bytes_per_second", "The most that a device's link carries each way."},
+    {"link_generation", "PCIe generation of the slowest link to a device, under load."},
+    {"link_width_lanes", "Width of that link."},
+    {"link_errors", "The link's error counters since boot, as last read."},
     {"complete", "1 if the run finished."},
-    {"failed_checks", "Failed checks of --min and --baseline."},
+    {"failed_checks", "Checks that were asked for and failed."},
     {"run_timestamp_seconds", "When the run started."},
     {"unreadable_files", "Saved results that could not be read."},
 };
@@ -81,18 +105,48 @@ static void sample_row(exposition *e, const char *labels, const bw_result *row) 
     sample(e, SECONDS, labels, row->seconds);
 }
 
+static void sample_device(exposition *e, const char *labels, const bw_device_record *device) {
+    const bw_link *link = bw_real_link(device);
+    for (bw_state state = BW_FAULTY;
+         e->metric == HEALTH && device->health.state && state <= BW_HEALTHY; state++)
+        sample(e, HEALTH, label(&e->arena, labels, "state", BW_WORD(state, state)),
+               state == device->health.state);
+    sample(e, LIMIT, labels, device->link.limit_gb_per_s * 1e9);
+    if (link->width > 0) {
+        sample(e, GENERATION, labels, (double)link->generation);
+        sample(e, WIDTH, labels, (double)link->width);
+    }
+    BW_EACH (counter, device->error_counters)
+        if (e->metric == ERRORS && counter->after >= 0)
+            sample(e, ERRORS, label(&e->arena, labels, "counter", counter->name),
+                   (double)counter->after);
+}
+
 static void sample_run(exposition *e, const char *labels, const bw_run *run) {
     struct tm started = {0};
     BW_EACH (row, run->results)
-        if (e->metric <= FINDING && !bw_deliberate(row))
+        if (e->metric >= RATE && e->metric <= FINDING && !bw_deliberate(row))
             sample_row(e, device_labels(&e->arena, labels, run, row->device), row);
     BW_EACH (device, run->devices)
-        sample(e, LIMIT, device_labels(&e->arena, labels, run, device->id),
-               device->link.limit_gb_per_s * 1e9);
+        sample_device(e, device_labels(&e->arena, labels, run, device->id), device);
+    size_t missing = 0;
+    BW_EACH (gpu, run->unseen)
+        missing += bw_is_missing(run, gpu);
+    sample(e, UNSEEN, labels, (double)missing);
     sample(e, COMPLETE, labels, run->complete);
     sample(e, CHECKS, labels, (double)run->failed_checks.count);
     if (run->time && strptime(run->time, "%Y-%m-%dT%H:%M:%SZ", &started))
         sample(e, TIME, labels, (double)timegm(&started));
+}
+
+/* A reason holds figures, so as a label it would start a new series with every run. */
+static void comment_on_cards(exposition *e, const bw_run *run) {
+    bw_card_lines lines = bw_list_cards(&e->arena, run);
+    BW_EACH (line, lines) {
+        bw_put_plain(e->out, bw_utf8(&e->arena, bw_format(&e->arena, "# - %s %s: %s", line->label,
+                                                          line->state, line->reason)));
+        fputc('\n', e->out);
+    }
 }
 
 bool bw_write_prometheus(FILE *out, const bw_report *report) {
@@ -114,6 +168,8 @@ bool bw_write_prometheus(FILE *out, const bw_report *report) {
         for (size_t i = 0; i < report->runs.count; i++) {
             exposition e = {.out = out, .metric = metric};
             sample_run(&e, labels[i], &report->runs.items[i]);
+            if (metric == HEALTH && bw_is_single(report))
+                comment_on_cards(&e, report->runs.items);
             bw_arena_free(&e.arena);
         }
     }

@@ -143,6 +143,40 @@ void bw_draw_curves(FILE *out, bw_arena *arena, const bw_section *section) {
     fputs("</svg>\n", out);
 }
 
+/* A dot for each card, against its group's median. Dots that would coincide are drawn once. */
+void bw_draw_groups(FILE *out, bw_arena *arena, const bw_section *section) {
+    enum { LEFT = 250, SPAN = 520, PITCH = 24, TOP = 30, MOST_PERCENT = 125, LAYERS = 3 };
+    double height = TOP + PITCH * (double)section->groups.count, y = TOP;
+    if (!section->groups.count)
+        return;
+    begin(out, height, "Every card's rate against the median of its group");
+    for (int percent = 0; percent <= MOST_PERCENT; percent += 25) {
+        double x = LEFT + SPAN * (double)percent / MOST_PERCENT;
+        line(out, x, 16, x, height, percent == 100 ? "limit" : "rule");
+        text(out, x, 11, "middle", "dim",
+             percent == 100 ? "median" : bw_format(arena, "%d%%", percent));
+    }
+    BW_EACH (item, section->groups) {
+        const bw_group *group = *item;
+        unsigned char drawn[SPAN + 1] = {0};
+        text(out, LEFT - 10, y + 4, "end", "",
+             bw_html(arena, bw_format(arena, "%s, %s", bw_row_name(arena, group->like),
+                                      bw_size_cell(arena, group->like))));
+        BW_EACH (rate, group->gb_per_s) {
+            double percent = 100 * *rate / group->median;
+            long x = lround(SPAN * bw_clamp(percent / MOST_PERCENT));
+            bool low = 100 - percent > group->scatter_percent;
+            if (drawn[x] == LAYERS)
+                continue;
+            fprintf(out, "<circle cx=\"%ld\" cy=\"%.0f\" r=\"%d\" class=\"%s\"/>\n", LEFT + x,
+                    y + 5 * ((drawn[x] + 1) % LAYERS - 1), low ? 5 : 3, low ? "bad" : "s0");
+            drawn[x]++;
+        }
+        y += PITCH;
+    }
+    fputs("</svg>\n", out);
+}
+
 void bw_draw_timeline(FILE *out, bw_arena *arena, const bw_result *row, double scale_seconds) {
     const double left = 76, span = 714, pitch = 15, top = 26;
     begin(out, top + BW_STAGES * pitch, "Timeline of an overlap job");

@@ -11,6 +11,7 @@ enum { WIDTH = 80, PLOT_WIDTH = 65, PLOT_HEIGHT = 9 };
 #define BOLD "\033[1m"
 #define RED "\033[1;31m"
 #define YELLOW "\033[33m"
+#define GREEN "\033[32m"
 #define PLAIN "\033[0m"
 
 typedef struct {
@@ -158,6 +159,19 @@ bool bw_write_table(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
     terminal t = open_terminal(out, &arena);
     bw_page page = bw_make_page(&arena, report);
+    BW_EACH (card, page.cards) {
+        size_t column = bw_width(card->label) + bw_width(card->state) + 3;
+        put(&t, BOLD, card->label);
+        fputc(' ', out);
+        put(&t,
+            card->mood == BW_FALSE      ? RED
+            : card->mood == BW_TROUBLED ? YELLOW
+                                        : GREEN,
+            card->state);
+        fputs(": ", out);
+        bw_put_wrapped(out, card->reason, column, 2);
+    }
+    fputs(page.cards.count ? "\n" : "", out);
     BW_EACH (section, page.sections) {
         put_section(&t, section);
         bool last = section + 1 == page.sections.items + page.sections.count;
@@ -170,6 +184,8 @@ bool bw_write_table(FILE *out, const bw_report *report) {
         bw_put_wrapped(out, notice->text, bw_width(notice->label) + 2, 2);
     }
     fputs(page.notices.count ? "\n" : "", out);
+    if (page.footer)
+        bw_put_wrapped(out, page.footer, 0, 2);
     bw_put_wrapped(out, page.summary, 0, 0);
     bw_arena_free(&arena);
     return true;

@@ -1,17 +1,15 @@
 /* What a run comes to: its findings, each told once, and the closing sentences. */
-#include "judge/health.h"
+
 #include "judge/thresholds.h"
 #include "report/page/page.h"
 #include "util/index.h"
-
-#include <inttypes.h>
 
 typedef struct {
     bw_index keys;
     BW_LIST(size_t) repeats;
 } tally;
 
-static void tell_once(bw_page *page, tally *t, const bw_result *row, const char *key,
+static void tell_once(bw_page *page, tally *t, const char *subject, const char *key,
                       bw_notice notice) {
     bw_arena *arena = page->arena;
     size_t number = bw_index_add(arena, &t->keys, key);
@@ -19,38 +17,67 @@ static void tell_once(bw_page *page, tally *t, const bw_result *row, const char 
         t->repeats.items[number]++;
         return;
     }
-    notice.text = bw_format(arena, "%s: %s", bw_row_label(arena, row), notice.text);
+    notice.text = bw_format(arena, "%s: %s", subject, notice.text);
     BW_PUSH(arena, t->repeats, 0);
     BW_PUSH(arena, page->notices, notice);
 }
 
-static void tell_rows(bw_page *page, tally *t, const bw_run *run, bool grave) {
+static void tell_reasons(bw_page *page, tally *t, const bw_run *run, bw_verdict verdict) {
     bw_arena *arena = page->arena;
-    BW_EACH (row, run->results) {
-        const bw_device_record *device = bw_find_device(run, row->device);
-        if (row->verdict == (grave ? BW_ERROR : BW_SKIPPED))
-            tell_once(page, t, row,
+    BW_EACH (row, run->results)
+        if (row->verdict == verdict)
+            tell_once(page, t, bw_row_label(arena, row),
                       bw_format(arena, "%s/%.32s", row->device, bw_or(row->reason, "")),
                       (bw_notice){BW_NAME(row, verdict), bw_or(row->reason, "no reason is given"),
-                                  grave});
-        BW_EACH (finding, row->findings) {
-            bool of_card = device && bw_finding_is(finding->id, BW_OF_CARD);
-            const char *owner = of_card ? bw_format(arena, "%" PRId64, device->card) : row->device;
-            const char *cause = bw_finding_is(finding->id, BW_MANY_CAUSES)
-                                    ? finding->message
-                                    : bw_finding_name(finding);
-            if (bw_finding_is(finding->id, BW_INVALIDATES) == grave && !bw_deliberate(row) &&
-                !bw_finding_is(finding->id, BW_FAILURE))
-                tell_once(page, t, row, bw_format(arena, "%s/%s", owner, cause),
-                          (bw_notice){bw_finding_name(finding), finding->message, grave});
-        }
+                                  verdict == BW_ERROR});
+}
+
+static void tell_finding(bw_page *page, tally *t, const bw_run *run, const bw_result *row,
+                         const bw_finding *finding) {
+    bw_arena *arena = page->arena;
+    const bw_device_record *card =
+        bw_finding_is(finding->id, BW_OF_CARD) ? bw_find_device(run, row->device) : NULL;
+    const char *owner = card ? bw_card_label(arena, card) : row->device;
+    const char *cause =
+        bw_finding_is(finding->id, BW_MANY_CAUSES) ? finding->message : bw_finding_name(finding);
+    tell_once(page, t, card ? owner : bw_row_label(arena, row),
+              bw_format(arena, "%s/%s/%d", owner, cause, row->peer != NULL),
+              (bw_notice){bw_finding_name(finding), finding->message,
+                          bw_finding_is(finding->id, BW_INVALIDATES)});
+}
+
+/* The finding of a total is told for each card that has it. */
+static void tell_findings(bw_page *page, tally *t, const bw_run *run, const bw_result *row,
+                          bw_finding_id id) {
+    bool told = false;
+    BW_EACH (part, row->parts) {
+        const bw_finding *finding = bw_find_finding(part, id);
+        if (!finding || bw_find_device(run, row->device) || !bw_find_device(run, part->device))
+            continue;
+        tell_finding(page, t, run, part, finding);
+        told = true;
     }
+    BW_EACH (finding, row->findings)
+        if (finding->id == id && !told)
+            tell_finding(page, t, run, row, finding);
+}
+
+/* Another process spoils all of its card's rows, though it may be seen in only some. */
+static bool explained_by_card(const bw_run *run, const bw_result *row, bw_finding_id id) {
+    const bw_device_record *card = bw_find_device(run, row->device);
+    return card && bw_contains(&card->health.causes, BW_WORD(finding, BW_DEVICE_BUSY)) &&
+           bw_finding_explained(id, BW_BIT(BW_DEVICE_BUSY));
 }
 
 static void add_notices(bw_page *page, const bw_run *run) {
     tally t = {0};
-    tell_rows(page, &t, run, true);
-    tell_rows(page, &t, run, false);
+    tell_reasons(page, &t, run, BW_ERROR);
+    for (bw_finding_id id = BW_FOREIGN_FINDING; id < BW_FINDING_END; id++)
+        BW_EACH (row, run->results)
+            if (row->findings.count && row->verdict != BW_ERROR && !bw_deliberate(row) &&
+                !explained_by_card(run, row, id))
+                tell_findings(page, &t, run, row, id);
+    tell_reasons(page, &t, run, BW_SKIPPED);
     for (size_t i = 0; i < t.repeats.count; i++) {
         bw_notice *notice = &page->notices.items[i];
         size_t more = t.repeats.items[i];
@@ -71,7 +98,7 @@ static const char *count_verdicts(bw_arena *arena, const bw_run *run) {
     } words[] = {{BW_INVALID, BW_INVALID_MARK},
                  {BW_ERROR, "failed"},
                  {BW_VALID, "valid"},
-                 {BW_UNCHECKED, "unchecked (verified, with no limit)"},
+                 {BW_UNCHECKED, "unchecked against any limit"},
                  {BW_SKIPPED, "skipped"}};
     size_t total = run->results.count;
     bw_texts counts = {0};
@@ -95,19 +122,6 @@ static const char *count_catches(bw_arena *arena, const bw_run *run) {
         caught += bw_has_finding_that(row, BW_CATCHES);
     }
     return bw_format(arena, "The checks caught %zu of %zu deliberate mistakes.", caught, made);
-}
-
-static const char *link_health(const bw_run *run) {
-    static const char *const sentences[] = {
-        [BW_LINKS_UNPROVEN] = NULL,
-        [BW_LINKS_FALSE] = "Do not trust or quote the invalid figures.",
-        [BW_LINKS_TROUBLED] = "The link does not give what it could; the findings say why.",
-        [BW_LINKS_ABSENT] =
-            "This is a CPU with no link, so these are copies within the host's memory.",
-        [BW_LINK_HEALTHY] = "The link is healthy.",
-        [BW_LINKS_HEALTHY] = "The links are healthy.",
-    };
-    return sentences[bw_judge_links(run)];
 }
 
 /* How much faster this is than the pageable copy, at the largest size that has both. */
@@ -155,7 +169,10 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
         self_check ? count_catches(arena, run) : count_verdicts(arena, run),
         run->complete || !run->results.count ? NULL : "The run is incomplete.",
         failed ? bw_format(arena, "%zu check%s failed.", failed, bw_plural(failed)) : NULL,
-        self_check || !run->results.count ? NULL : link_health(run),
+        !self_check && bw_count_verdict(run, BW_INVALID)
+            ? "Do not trust or quote the invalid figures."
+            : NULL,
+        self_check ? NULL : bw_health_summary(arena, run),
         gain_text(arena, "Pinning", gain(run, BW_PINNED, BW_BY_COPY)),
         staging_text(arena, run),
     };
@@ -167,7 +184,8 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
     add_notices(page, run);
     if (!self_check && bw_count_verdict(run, BW_INVALID))
         page->mood = BW_FALSE;
-    else if (failed || !run->complete || bw_count_verdict(run, BW_ERROR) ||
-             bw_judge_links(run) == BW_LINKS_TROUBLED)
+    else if (failed || !run->complete || bw_count_verdict(run, BW_ERROR))
         page->mood = BW_TROUBLED;
+    BW_EACH (card, page->cards)
+        page->mood = BW_MAX(page->mood, card->mood);
 }

@@ -76,18 +76,20 @@ const char *bw_link_text(bw_arena *arena, const bw_link *link, bool cpu) {
     return bw_is(link->source, "option") ? "no limit (--link)" : "link unknown, so no limit";
 }
 
+const char *bw_device_link_text(bw_arena *arena, const bw_device_record *device) {
+    const char *text = bw_link_text(arena, &device->link, !bw_is_gpu(device));
+    const char *detected = bw_link_name(arena, &device->detected_link);
+    return detected ? bw_format(arena, "%s; detected: %s", text, detected) : text;
+}
+
 const char *bw_hop_text(bw_arena *arena, const bw_hop *hop) {
     if (hop->generation < 0)
         return "unknown";
-    const char *now = bw_format(arena, "Gen%" PRId64 " x%" PRId64, hop->generation, hop->width);
+    const char *now = bw_pcie_text(arena, hop->generation, hop->width);
     if (hop->max_generation <= hop->generation && hop->max_width <= hop->width)
         return now;
     return bw_format(arena, "%s (can do Gen%" PRId64 " x%" PRId64 ")", now, hop->max_generation,
                      hop->max_width);
-}
-
-static bool same_card(const bw_device_record *a, const bw_device_record *b) {
-    return a == b || (a && a->card >= 0 && a->card == b->card);
 }
 
 static bool spans_cards(const bw_result *row) {
@@ -98,19 +100,20 @@ static bool spans_cards(const bw_result *row) {
 static void add_card(bw_page *page, const bw_run *run, const bw_device_record *card) {
     bw_rows rows = {0};
     BW_EACH (row, run->results) {
-        const bw_device_record *device = bw_find_device(run, row->device);
-        if (!spans_cards(row) && (card ? same_card(device, card) : !device))
+        if (!spans_cards(row) && bw_row_of_card(run, row, card))
             BW_PUSH(page->arena, rows, row);
     }
     bw_section heading = {.title = "Other devices"};
     if (card)
         heading = (bw_section){.title = bw_card_title(page->arena, card),
-                               .subtitle =
-                                   bw_link_text(page->arena, &card->link, bw_is(card->type, "cpu")),
-                               .link = &card->link};
+                               .subtitle = bw_device_link_text(page->arena, card),
+                               .link = bw_real_link(card)};
+    const char *counters = card ? bw_counters_text(page->arena, card) : NULL;
     if (card || rows.count)
         BW_PUSH(page->arena, page->sections, heading);
     bw_add_card_sections(page, run, &rows);
+    if (counters && rows.count)
+        BW_PUSH(page->arena, page->sections.items[page->sections.count - 1].remarks, counters);
 }
 
 bw_page bw_make_page(bw_arena *arena, const bw_report *report) {
@@ -122,13 +125,11 @@ bw_page bw_make_page(bw_arena *arena, const bw_report *report) {
     const bw_run *run = report->runs.items;
     page.subject = bw_format(arena, "%s%s%s", bw_run_name(arena, run), run->time ? ", " : "",
                              bw_or(run->time, ""));
-    BW_EACH (device, run->devices) {
-        const bw_device_record *first = run->devices.items;
-        while (!same_card(first, device))
-            first++;
-        if (first == device)
+    page.cards = bw_list_cards(arena, run);
+    page.footer = bw_footer(arena, run);
+    BW_EACH (device, run->devices)
+        if (bw_leads_card(run, device))
             add_card(&page, run, device);
-    }
     add_card(&page, run, NULL);
     bw_rows concurrent = {0}, peer = {0};
     BW_EACH (row, run->results) {

@@ -2,11 +2,21 @@
 #ifndef BW_PAGE_H
 #define BW_PAGE_H
 
-#include "model/record.h"
+#include "judge/cluster.h"
 
 /* Cells that every format makes stand out. */
 #define BW_INVALID_MARK "INVALID"
 #define BW_ERROR_MARK "ERROR"
+
+typedef enum { BW_FINE, BW_TROUBLED, BW_FALSE } bw_mood;
+
+/* One card's health, or why a GPU is unseen. */
+typedef struct {
+    const char *label, *state, *reason, *advice;
+    bw_mood mood;
+} bw_card_line;
+
+typedef BW_LIST(bw_card_line) bw_card_lines;
 
 /* Any member may be empty. */
 typedef struct {
@@ -17,7 +27,8 @@ typedef struct {
     size_t labels;           /* leading columns that hold words */
     bool ends_in_words;
     bw_rows bars, timelines;
-    BW_LIST(bw_rows) curves; /* one for each device */
+    BW_LIST(bw_rows) curves;          /* one for each device */
+    BW_LIST(const bw_group *) groups; /* of like cards */
     bw_texts remarks;
 } bw_section;
 
@@ -30,12 +41,23 @@ typedef struct {
     bw_arena *arena;
     const char *subject; /* the host and the time, or the count of runs */
     const char *summary;
-    enum { BW_FINE, BW_TROUBLED, BW_FALSE } mood;
+    bw_mood mood;
+    bw_card_lines cards;
+    const char *footer; /* what a forum post or a return needs */
     BW_LIST(bw_notice) notices;
     BW_LIST(bw_section) sections;
 } bw_page;
 
 bw_page bw_make_page(bw_arena *arena, const bw_report *report);
+
+bw_card_lines bw_list_cards(bw_arena *arena, const bw_run *run);
+/* Adds the run's cards to the count of each state. */
+void bw_count_states(const bw_run *run, size_t states[BW_HEALTHY + 1]);
+/* "1 card faulty, 7 healthy". */
+const char *bw_states_text(bw_arena *arena, const size_t states[BW_HEALTHY + 1]);
+/* The sentences on the cards' health; NULL if there is nothing to say. */
+const char *bw_health_summary(bw_arena *arena, const bw_run *run);
+const char *bw_footer(bw_arena *arena, const bw_run *run);
 
 /* Its parts. */
 void bw_add_card_sections(bw_page *page, const bw_run *run, const bw_rows *rows);
@@ -60,6 +82,10 @@ bw_row_text bw_rate_cell, bw_share_cell, bw_size_cell, bw_direction_cell;
 /* "NVIDIA H200 (0000:00:06.0)" and "PCIe 5.0 x16, at most 63.0 GB/s each way". */
 const char *bw_card_title(bw_arena *arena, const bw_device_record *device);
 const char *bw_link_text(bw_arena *arena, const bw_link *link, bool cpu);
+/* That of a device, with the link that was detected too where --link has replaced it. */
+const char *bw_device_link_text(bw_arena *arena, const bw_device_record *device);
+/* Those of its error counters that are above zero, as a sentence; or NULL. */
+const char *bw_counters_text(bw_arena *arena, const bw_device_record *device);
 /* "Gen4 x8 (can do Gen5 x16)". */
 const char *bw_hop_text(bw_arena *arena, const bw_hop *hop);
 

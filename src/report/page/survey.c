@@ -18,22 +18,28 @@ static void add_groups(bw_page *page, const bw_cluster *cluster) {
                 bw_size_cell(arena, group->like), bw_format(arena, "%zu", group->gb_per_s.count),
                 bw_rate_text(arena, group->least), bw_rate_text(arena, group->median),
                 bw_rate_text(arena, group->most));
+        BW_PUSH(arena, page->sections.items[number].groups, group);
     }
 }
 
 static void add_outlier(bw_page *page, const bw_outlier *outlier) {
     bw_arena *arena = page->arena;
     const bw_result *row = outlier->row;
+    const bw_health *health = outlier->card ? &outlier->card->health : NULL;
     bw_texts sentences = {0};
     BW_PUSH(arena, sentences,
             bw_format(arena, "%s%s%s (%s).", row ? bw_row_label(arena, row) : "", row ? ": " : "",
                       outlier->problem, bw_or(outlier->run->file, "this run")));
+    if (row && health && health->state && health->state < BW_HEALTHY)
+        BW_PUSH(arena, sentences,
+                bw_format(arena, "The card is %s: %s.", BW_NAME(health, state), health->reason));
     BW_EACH (finding, outlier->findings)
         BW_PUSH(arena, sentences,
                 bw_format(arena, "[%s] %s", bw_finding_name(finding), finding->message));
     BW_PUSH(arena, page->notices,
-            ((bw_notice){bw_run_name(arena, outlier->run), bw_join(arena, &sentences, " "),
-                         !row || !bw_usable(row)}));
+            ((bw_notice){bw_format(arena, "%s%s%s", bw_run_name(arena, outlier->run),
+                                   outlier->pci ? " " : "", bw_or(outlier->pci, "")),
+                         bw_join(arena, &sentences, " "), !row || !bw_usable(row)}));
 }
 
 void bw_add_survey(bw_page *page, const bw_report *report) {
@@ -51,11 +57,14 @@ void bw_add_survey(bw_page *page, const bw_report *report) {
 
     page->subject = bw_format(arena, "%zu run%s", runs, bw_plural(runs));
     page->summary = bw_format(
-        arena, "%s, %zu outlier%s.%s%s", page->subject, cluster.outliers.count,
+        arena, "%s, %zu outlier%s.%s%s %s.", page->subject, cluster.outliers.count,
         bw_plural(cluster.outliers.count),
         invalid
             ? bw_format(arena, " %zu " BW_INVALID_MARK " result%s.", invalid, bw_plural(invalid))
             : "",
-        lost ? bw_format(arena, " %zu file%s could not be read.", lost, bw_plural(lost)) : "");
-    page->mood = invalid ? BW_FALSE : page->notices.count ? BW_TROUBLED : BW_FINE;
+        lost ? bw_format(arena, " %zu file%s could not be read.", lost, bw_plural(lost)) : "",
+        bw_states_text(arena, cluster.states));
+    page->mood = invalid || cluster.states[BW_FAULTY] ? BW_FALSE
+                 : page->notices.count                ? BW_TROUBLED
+                                                      : BW_FINE;
 }

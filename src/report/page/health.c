@@ -1,0 +1,108 @@
+/* The cards' health and the machine, in words. */
+#include "judge/checks.h"
+#include "report/page/page.h"
+
+#include <inttypes.h>
+
+bw_card_lines bw_list_cards(bw_arena *arena, const bw_run *run) {
+    bw_card_lines lines = {0};
+    BW_EACH (card, run->devices) {
+        const bw_health *health = &card->health;
+        bw_mood mood = health->state == BW_FAULTY    ? BW_FALSE
+                       : health->state == BW_HEALTHY ? BW_FINE
+                                                     : BW_TROUBLED;
+        if (health->state && bw_leads_card(run, card))
+            BW_PUSH(arena, lines,
+                    ((bw_card_line){bw_card_label(arena, card), BW_NAME(health, state),
+                                    health->reason, health->advice, mood}));
+    }
+    BW_EACH (gpu, run->unseen)
+        BW_PUSH(arena, lines,
+                ((bw_card_line){bw_format(arena, "GPU %s (%s)", bw_or(gpu->id, "?"), gpu->pci),
+                                gpu->hidden ? "left aside" : "unseen", gpu->reason, NULL,
+                                gpu->hidden ? BW_FINE : BW_FALSE}));
+    return lines;
+}
+
+void bw_count_states(const bw_run *run, size_t states[BW_HEALTHY + 1]) {
+    BW_EACH (card, run->devices)
+        states[card->health.state] += bw_leads_card(run, card);
+}
+
+const char *bw_states_text(bw_arena *arena, const size_t states[BW_HEALTHY + 1]) {
+    bw_texts counts = {0};
+    for (bw_state state = BW_FAULTY; state <= BW_HEALTHY; state++)
+        if (states[state]) {
+            const char *noun = counts.count ? "" : states[state] == 1 ? "card " : "cards ";
+            BW_PUSH(arena, counts,
+                    bw_format(arena, "%zu %s%s", states[state], noun, BW_WORD(state, state)));
+        }
+    return counts.count ? bw_join(arena, &counts, ", ") : "no GPU";
+}
+
+static const char *one_card_text(bw_arena *arena, const bw_health *health) {
+    static const char *const openings[] = {[BW_FAULTY] = "The card or its link is faulty",
+                                           [BW_UNPROVEN] = "The link's health is unproven",
+                                           [BW_LIMITED] = "The link is sound, but limited"};
+    if (health->state == BW_HEALTHY)
+        return "The link is healthy.";
+    return bw_format(arena, "%s: %s.%s%s", openings[health->state], health->reason,
+                     health->advice && health->state == BW_UNPROVEN ? " " : "",
+                     health->state == BW_UNPROVEN ? bw_or(health->advice, "") : "");
+}
+
+const char *bw_health_summary(bw_arena *arena, const bw_run *run) {
+    size_t states[BW_HEALTHY + 1] = {0}, gpus = bw_count_gpus(run), missing = 0;
+    bw_count_states(run, states);
+    BW_EACH (gpu, run->unseen)
+        missing += bw_is_missing(run, gpu) || !gpus;
+    const char *lost = missing
+                           ? bw_format(arena, "%zu GPU%s in this machine could not be measured. ",
+                                       missing, bw_plural(missing))
+                           : "";
+    if (!gpus)
+        return run->results.count
+                   ? bw_format(
+                         arena,
+                         "%sThis is a CPU with no link, so these are copies within the host's memory.",
+                         lost)
+               : missing ? "No backend sees this machine's GPUs."
+                         : NULL;
+    if (missing || (gpus > 1 && states[BW_HEALTHY] < gpus))
+        return bw_format(arena, "%s%s.", lost, bw_states_text(arena, states));
+    if (states[BW_HEALTHY] == gpus && (run->failed_checks.count || !run->complete))
+        return NULL; /* that is the news, and the cards' lines have the rest */
+    BW_EACH (card, run->devices)
+        if (gpus == 1 && card->health.state)
+            return one_card_text(arena, &card->health);
+    return "The links are healthy.";
+}
+
+const char *bw_counters_text(bw_arena *arena, const bw_device_record *device) {
+    bw_texts totals = {0};
+    BW_EACH (counter, device->error_counters)
+        if (counter->before > 0)
+            BW_PUSH(arena, totals, bw_format(arena, "%s %" PRId64, counter->name, counter->before));
+    return totals.count
+               ? bw_format(arena, "Link errors from before this run, which convict nothing: %s.",
+                           bw_join(arena, &totals, ", "))
+               : NULL;
+}
+
+const char *bw_footer(bw_arena *arena, const bw_run *run) {
+    const bw_system *system = &run->system;
+    bw_texts facts = {0};
+    BW_PUSH(arena, facts, bw_format(arena, "bwtest %s", bw_or(run->version, "of unknown version")));
+    BW_EACH (device, run->devices)
+        if (device->driver_version)
+            bw_add_once(arena, &facts, bw_format(arena, "driver %s", device->driver_version));
+    if (system->kernel)
+        BW_PUSH(arena, facts, system->kernel);
+    if (system->cpu)
+        BW_PUSH(arena, facts, system->cpu);
+    if (system->hypervisor)
+        BW_PUSH(arena, facts, bw_format(arena, "hypervisor %s", system->hypervisor));
+    if (system->iommu)
+        BW_PUSH(arena, facts, bw_format(arena, "IOMMU %s", system->iommu));
+    return bw_join(arena, &facts, "; ");
+}

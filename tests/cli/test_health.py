@@ -1,0 +1,344 @@
+"""Each state of a card, and the machines that must not get a better one."""
+
+import json
+import shutil
+
+from harness import SOURCE, Case, findings, needs_pocl, needs_simulator
+from test_saved import MINIMAL
+
+CARD = "bus/pci/devices/0000:10:00.0"
+GUEST = "devices/system/cpu/modalias", "cpu:type:x86,ven0000:feature:,0000,009F,00A0\n"
+
+
+def topology(name):
+    """A case of tests/links, with its GPU where the simulator's first card is."""
+    *above, gpu = (SOURCE / f"tests/links/{name}.case").read_text().strip().splitlines()
+    return "\n".join([*above, "0000:10:00.0" + gpu[gpu.index("|") :]])
+
+
+@needs_simulator
+class Live(Case):
+    def check(self, script, state, words, *args, status=None, **more):
+        if status is None:
+            status = 4 if state in ("faulty", "unproven") else 0
+        outcome = self.sim(script, "--check", "--json", *args, status=status, **more)
+        health = outcome.health()
+        self.assertEqual(health["state"], state, health)
+        self.assertIn(words, f"{health['reason']} {health.get('advice')}")
+        return outcome
+
+
+class States(Live):
+    def test_a_sound_card_by_two_rows(self):
+        self.slot()
+        outcome = self.check("", "healthy", "uploads reach 85% of the link, and downloads 85%")
+        self.assertEqual([row["direction"] for row in outcome.rows()], ["h2d", "d2h"])
+        self.assertEqual(
+            self.sim("", "--check").out.splitlines(),
+            [f"Card 0 (0000:10:00.0) healthy: {outcome.health()['reason']}", "OK: 1 card healthy"],
+        )
+
+    def test_rates(self):
+        self.slot()
+        self.check("efficiency=0.1", "faulty", "uploads reach 9% of the link")
+        self.check("down=0.57", "faulty", "downloads reach 48%")
+        outcome = self.check("down=0.615", "limited", "downloads reach 52%")
+        self.assertEqual(outcome.health()["causes"], ["slow", "lopsided"])
+        self.check("up=0.8", "healthy", "uploads are the weak side")
+
+    def test_both_ways_at_a_third(self):
+        self.slot()
+        outcome = self.check(
+            "both-ways=0.41", "limited", "both ways at once", "--direction=bidir", "--memory=pinned"
+        )
+        self.assertEqual(findings(outcome.row(direction="bidir")), {"slow", "lopsided"})
+
+    def test_a_low_figure_gets_three_tries(self):
+        self.slot()
+        row = self.check("spell-efficiency=0.2,until=0.2", "healthy", "85%").row(direction="h2d")
+        self.assertAlmostEqual(row["earlier_gb_per_s"][0], 0.2 * 31.5, delta=0.1)
+        row = self.check("efficiency=0.2", "faulty", "19%").row(direction="h2d")
+        self.assertEqual(len(row["earlier_gb_per_s"]), 2)
+
+    def test_failures(self):
+        self.slot()
+        self.check("flip-down=4", "faulty", "wrong bytes", status=3)
+        for fault, words in ("hang", "hung"), ("abort", "crashed"), ("sticky", "device error"):
+            sizes = "--size=16M,17M", "--timeout=4"
+            self.check(f"{fault}={17 << 20}", "faulty", words, *sizes, status=1)
+
+    def test_a_size_that_does_not_fit_is_no_fault(self):
+        self.slot()
+        self.check("", "healthy", "85%", "--size=16M,1G", status=1)
+
+    def test_link_errors_in_either_direction(self):
+        self.slot()
+        for script in "replays", "bad-tlps=1":
+            outcome = self.check(script, "faulty", "a terabyte Reseat the card")
+            self.assertEqual(outcome.health()["causes"], ["link-errors"])
+
+    def test_earlier_errors_are_shown_and_convict_nothing(self):
+        self.slot(aer_dev_correctable="TOTAL_ERR_COR 900")
+        self.check("", "healthy", "85%")
+        self.assertIn("replays 7, aer-correctable 1800", self.sim("", "--memory=pinned").words)
+
+    def test_spoilt_or_missing_evidence(self):
+        self.check("efficiency=0.4", "unproven", "39% of an upper bound")
+        self.check("c2c", "unproven", "no limit")
+        self.slot()
+        self.check("", "unproven", "false figure", "--link=gen2x16", status=3)
+        self.check("", "unproven", "no large pinned", "--exclude=pinned", "--memory=pageable")
+        one_way = self.sim("", "--memory=pinned", "--htod", "--json")
+        self.assertEqual(one_way.health()["state"], "unproven")
+
+    def test_a_minimum_is_the_proof_only_where_no_limit_is_sure(self):
+        self.check("c2c", "healthy", "meet --min", "--min=300GB/s")
+        self.check("c2c", "unproven", "no limit", "--min=400GB/s")
+        self.check("efficiency=0.4", "healthy", "meet --min", "--min=12GB/s")
+        self.slot()
+        self.check("efficiency=0.4", "faulty", "39%", "--min=12GB/s")
+
+    def test_another_process_is_the_one_cause(self):
+        self.slot()
+        outcome = self.check("busy,efficiency=0.3,close-stamps", "unproven", "another process")
+        self.assertEqual(outcome.health()["causes"], ["device-busy"])
+        self.assertEqual(findings(outcome.row(direction="h2d")), {"device-busy"})
+
+    def test_confidential_computing(self):
+        self.slot()
+        outcome = self.check("confidential,efficiency=0.1", "limited", "confidential")
+        self.assertEqual(outcome.health()["causes"], ["confidential"])
+
+    def test_health_leaves_the_exit_status_alone_unless_asked(self):
+        self.slot()
+        outcome = self.sim("efficiency=0.1", "--memory=pinned")
+        self.assertTrue(outcome.out.startswith("Card 0 (0000:10:00.0) faulty: uploads reach"))
+        self.assertIn("The card or its link is faulty", outcome.words)
+
+    def test_a_spoilt_pair_blames_the_card_that_spoils_all_its_pairs(self):
+        outcome = self.sim(
+            "cards=3,peer,drop-byte@1", "--test=peer", "--size=4K", "--json", status=3
+        )
+        states = [outcome.health(card)["state"] for card in range(3)]
+        self.assertEqual(states, ["unproven", "faulty", "unproven"])
+
+    @needs_pocl
+    def test_one_backend_is_enough_and_both_carry_the_answer(self):
+        self.slot()
+        both = self.run_bwtest("--check", "--json", "--sysfs=sys", sim="as-gpu,khr-pci", shim="")
+        self.assertEqual({row["device"] for row in both.rows()}, {"cuda:0"})
+        self.assertEqual([d["health"]["state"] for d in both.json["devices"]], ["healthy"] * 2)
+
+
+class Links(Live):
+    def test_a_bad_riser_and_a_narrow_slot_read_differently(self):
+        self.slot(width=4)
+        outcome = self.check("width=4", "faulty", "runs at Gen4 x4, and both ends can do x16")
+        self.assertIn("reseat", outcome.health()["advice"])
+        self.slot(width=4, port_width=4)
+        outcome = self.check("width=4", "limited", "in a narrower slot")
+        self.assertNotIn("reseat", outcome.out.lower())
+
+    def test_a_lost_generation(self):
+        self.slot("8.0")
+        self.check("gen=3", "faulty", "both ends can do Gen4")
+
+    def test_an_expected_link(self):
+        self.slot(width=8)
+        self.check("width=8", "limited", "x8", "--expect-link=gen4x8")
+        self.slot(width=8, port_width=8)
+        self.check("width=8", "faulty", "Gen4 x16 is expected", "--expect-link=gen4x16")
+        outcome = self.sim("width=8", "--memory=pinned", "--expect-link=gen4x16", status=4)
+        self.assertIn("PCIe 4.0 x8, at most 15.8", outcome.words)
+        self.sim("c2c", "--memory=pinned", "--expect-link=gen4x16", status=4)
+
+    def test_a_given_link_hides_nothing(self):
+        self.slot(width=4)
+        self.check("width=4", "faulty", "both ends can do x16", "--link=gen4x4")
+        table = self.sim("width=4", "--memory=pinned", "--link=none")
+        self.assertIn("no limit (--link); detected: PCIe 4.0 x4", table.words)
+
+    def test_advice_fits_the_machine(self):
+        for name, script, state, words in [
+            ("chipset-uplink", "width=4", "limited", "behind a chipset's uplink"),
+            ("thunderbolt", "gen=3,width=4", "limited", "over Thunderbolt"),
+            ("guest-sees-only-the-card", "", "unproven", "of an upper bound"),
+            ("amd-on-card-switch", "width=8", "limited", "in a narrower slot"),
+        ]:
+            shutil.rmtree(self.dir / "sys")
+            self.lay_out(topology(name))
+            self.assertNotIn("reseat", self.check(script, state, words).out.lower())
+
+    def test_a_switch_that_lost_lanes_above_the_card(self):
+        self.lay_out(topology("chipset-uplink").replace("1022:57a", "1000:c01"))
+        outcome = self.check("width=4", "faulty", "has an uplink that runs at Gen4 x4")
+        self.assertNotIn("reseat", outcome.out.lower())
+
+    def test_a_guest_is_never_faulty_for_its_width(self):
+        self.slot(width=4)
+        self.put(*GUEST)
+        self.assertTrue(
+            self.check("width=4", "limited", "virtual machine").json["system"]["hypervisor"]
+        )
+        self.assertNotIn("reseat", self.check("width=4,replays", "faulty", "its host").out.lower())
+
+
+class Causes(Live):
+    def slow(self, script):
+        rows = self.sim(script, "--memory=pinned", "--htod", "--json").rows()
+        return " ".join(finding["message"] for finding in rows[0]["findings"])
+
+    def config(self, device_control, link_control):
+        space = bytearray(4096)
+        space[0x34], space[0x40], space[0x41], space[0x60] = 0x40, 1, 0x60, 0x10
+        space[0x68:0x6A] = device_control.to_bytes(2, "little")
+        space[0x70] = link_control
+        self.put(f"{CARD}/config", bytes(space))
+
+    def test_what_could_not_be_read_is_said(self):
+        self.slot()
+        self.assertRegex(self.slow("efficiency=0.6"), "No cause was found.*Not read.*payload")
+
+    def test_a_setting_is_named_only_when_it_is_there_and_fits(self):
+        self.slot()
+        self.config(0x5020, 0)
+        self.assertRegex(self.slow("efficiency=0.6"), "No cause was found[^:]*$")
+        self.config(0, 2)
+        self.assertRegex(self.slow("efficiency=0.6"), "ASPM.*payload size.*read request size")
+        self.assertIn("No cause was found", self.slow("efficiency=0.2"))
+        self.put(f"{CARD}/iommu_group/type", "DMA-FQ\n")
+        self.assertIn("iommu=pt", self.slow("efficiency=0.2"))
+        self.assertEqual(self.slow(""), "")
+
+    def test_acs_and_the_bar_are_named_for_a_direct_pair(self):
+        self.slots(2, resource="0x90000000 0x9fffffff 0x14220c")
+        space = bytearray(4096)
+        space[0x100], space[0x106] = 0x0D, 0x0C
+        self.put("bus/pci/devices/0000:00:03.0/config", bytes(space))
+        table = self.sim("cards=2,peer,efficiency=0.3", "--test=peer", "--size=16M")
+        self.assertRegex(table.words, "slow: Card 0 .*ACS sends.*Resizable BAR")
+
+    def test_cards_together_get_a_remark(self):
+        outcome = self.sim(
+            "cards=2,efficiency=0.3", "--test=concurrent", "--memory=pinned", "--htod", "--json"
+        )
+        self.assertIn("share the host", json.dumps(outcome.row(variant="together")["findings"]))
+
+
+class Machines(Live):
+    def test_each_card_has_a_line_and_the_last_is_short(self):
+        self.slots(3)
+        script = "cards=3,efficiency@1=0.1,busy@2"
+        lines = self.sim(script, "--check", status=4).out.splitlines()
+        self.assertEqual(
+            [line.split()[3] for line in lines[:3]], ["healthy:", "faulty:", "unproven:"]
+        )
+        self.assertRegex(lines[3], r"^FAIL: Card 1 \(0000:11:00.0\) faulty: .* \(and 1 more\)$")
+        self.assertLessEqual(len(lines[3]), 100)
+        table = self.sim(script, "--memory=pinned")
+        self.assertEqual(
+            [line[:21] for line in table.out.splitlines()[:3]], [l[:21] for l in lines[:3]]
+        )
+        self.assertIn("1 card faulty, 1 unproven, 1 healthy.", table.words)
+        self.assertRegex(table.words, r"bwtest [\d.]+; driver 999.1; Linux ")
+
+    def test_a_gpu_that_no_backend_sees(self):
+        self.slots(3)
+        (unseen,) = self.check("cards=2", "healthy", "", status=4).json["unseen"]
+        self.assertEqual((unseen["pci"], unseen["id"]), ("0000:12:00.0", "10de:2204"))
+        table = self.sim("cards=2", "--memory=pinned")
+        self.assertNotIn("are healthy", table.words)
+        self.assertIn("1 GPU in this machine could not be measured", table.words)
+        self.check("cards=2", "healthy", "", "--device=0")
+
+    def test_one_that_is_hidden_on_purpose(self):
+        self.slots(3)
+        self.check("cards=2", "healthy", "", status=4, CUDA_VISIBLE_DEVICES="0,1,2")
+        outcome = self.check("cards=2", "healthy", "", CUDA_VISIBLE_DEVICES="0,1")
+        self.assertIn("CUDA_VISIBLE_DEVICES", outcome.json["unseen"][0]["reason"])
+        (self.dir / "sys/bus/pci/devices/0000:12:00.0/driver").symlink_to("../drivers/vfio-pci")
+        self.assertIn("vfio-pci", self.check("cards=2", "healthy", "").json["unseen"][0]["reason"])
+        self.check("cards=2", "healthy", "", "--expect-cards=2")
+        self.check("cards=2", "healthy", "", "--expect-cards=3", status=4)
+
+    def test_a_desktops_integrated_gpu_and_a_servers_display_fail_nothing(self):
+        self.slot()
+        self.lay_out("0000:00:02.0|8086:3e92|030000||||")
+        self.lay_out("0000:03:00.0|1a03:2000|030000||||")
+        self.assertEqual(
+            len(self.run_bwtest("--check", "--json", "--sysfs=sys", sim="").json["unseen"]), 1
+        )
+
+    @needs_pocl
+    def test_a_gpu_without_a_runtime_is_named_beside_the_cpu(self):
+        self.lay_out(topology("intel-arc"))
+        table = self.pocl("--sysfs=sys", "--memory=pinned", "--size=1M")
+        self.assertRegex(table.words, "^GPU 8086:56a0 .* install .*intel-opencl-icd")
+        outcome = self.pocl("--sysfs=sys", "--check", "--size=16M", "--json", status=4)
+        self.assertIsNone(outcome.health())
+
+    def test_the_metrics_and_the_csv(self):
+        self.slot(width=4)
+        self.sim("width=4,replays", "--check", "--output=r.prom", "--output=r.csv", status=4)
+        metrics = (self.dir / "r.prom").read_text()
+        for series in (
+            'health{.*state="faulty"} 1',
+            "link_width_lanes{.*} 4",
+            "link_generation{.*} 4",
+        ):
+            self.assertRegex(metrics, f"\nbwtest_{series}\n")
+        self.assertRegex(metrics, r'bwtest_link_errors{.*counter="replays"} [1-9]\d')
+        self.assertIn(',faulty,"runs at Gen4 x4', (self.dir / "r.csv").read_text())
+
+
+class Saved(Case):
+    def health(self, up=50, down=50, extra=(), **row):
+        like = MINIMAL["results"][0]
+        rows = [{**like, "gb_per_s": up, **row}, {**like, "direction": "d2h", "gb_per_s": down}]
+        rows += [{**like, **more} for more in extra]
+        (self.dir / "r.json").write_text(json.dumps({**MINIMAL, "results": rows}))
+        return self.run_bwtest("--report", "r.json", "--json", status=(0, 1)).health()
+
+    def test_real_runs_of_the_first_release(self):
+        for name, weak in ("h100-even", False), ("h200-weak-upload", True), ("format-1", False):
+            out = self.run_bwtest("--check", "--report", SOURCE / f"tests/data/{name}.json").out
+            self.assertEqual(
+                (" healthy: " in out, "uploads are the weak side" in out), (True, weak)
+            )
+
+    def test_each_threshold_from_both_sides(self):
+        for state, rows in [
+            ("healthy", {"up": 40.97}),
+            ("limited", {"up": 40.95}),
+            ("limited", {"up": 31.51}),
+            ("faulty", {"up": 31.5}),
+            ("healthy", {"link_errors": 2}),
+            ("faulty", {"link_errors": 3}),
+            ("healthy", {"link_errors": 26, "batch": 1000}),
+            ("faulty", {"link_errors": 27, "batch": 1000}),
+            (
+                "healthy",
+                {"extra": [{"direction": "bidir", "limit_gb_per_s": 126, "gb_per_s": 47.6}]},
+            ),
+            (
+                "limited",
+                {"extra": [{"direction": "bidir", "limit_gb_per_s": 126, "gb_per_s": 47.4}]},
+            ),
+            ("limited", {"extra": [{"bytes": 16 << 20, "gb_per_s": 20}]}),
+            ("healthy", {"extra": [{"bytes": (16 << 20) - 1, "gb_per_s": 20}]}),
+        ]:
+            self.assertEqual(self.health(**rows)["state"], state, rows)
+        self.assertEqual([self.health(up)["causes"] for up in (42.4, 42.6)], [["lopsided"], []])
+
+    def test_what_the_first_release_said_only_in_words(self):
+        errors = [
+            {"id": "link-errors", "message": "The link's replay and error counters rose by 9."}
+        ]
+        self.assertEqual(self.health(findings=errors)["state"], "faulty")
+        for reason, state in [
+            ("timed out: no answer within 20 s", "faulty"),
+            ("cudaMemcpyAsync failed: unspecified launch failure (CUDA error 719)", "faulty"),
+            ("cudaMalloc failed: out of memory (CUDA error 2)", "healthy"),
+        ]:
+            failed = {"verdict": "error", "gb_per_s": None, "reason": reason}
+            self.assertEqual(self.health(extra=[failed])["state"], state)
