@@ -29,7 +29,8 @@ libcore_la_SOURCES = \
 	src/report/formats/table.c src/report/migrate.c src/report/migrate.h src/report/output.c \
 	src/report/output.h src/report/page/across_cards.c src/report/page/conclusion.c \
 	src/report/page/health.c src/report/page/one_card.c src/report/page/page.c \
-	src/report/page/page.h src/report/page/survey.c src/report/read.c src/report/read.h \
+	src/report/page/page.h src/report/page/soak.c src/report/page/survey.c src/report/read.c \
+	src/report/read.h \
 	src/run/discovery.c src/run/discovery.h src/run/dispatch.c src/run/dispatch.h \
 	src/run/message.c src/run/message.h src/run/origin.c src/run/origin.h src/run/plan.c \
 	src/run/plan.h src/run/progress.c src/run/progress.h src/run/runner.c src/run/runner.h \
@@ -37,9 +38,10 @@ libcore_la_SOURCES = \
 	src/run/worker.h \
 	src/suites/bandwidth.c src/suites/concurrent.c src/suites/host.c src/suites/job.c \
 	src/suites/job.h src/suites/latency.c src/suites/overlap.c src/suites/peer.c \
-	src/suites/self_check.c src/suites/suites.c src/suites/suites.h \
-	src/methods/direct.c src/methods/methods.h src/methods/migrate.c src/methods/staged.c \
-	src/methods/stream_copy.c src/methods/stream_copy.h \
+	src/suites/self_check.c src/suites/soak.c src/suites/suites.c src/suites/suites.h \
+	src/methods/direct.c src/methods/methods.h src/methods/migrate.c src/methods/round_trip.c \
+	src/methods/round_trip.h src/methods/staged.c src/methods/stream_copy.c \
+	src/methods/stream_copy.h \
 	src/sampling/byte_counter.c src/sampling/byte_counter.h src/sampling/evidence.c \
 	src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h src/sampling/pattern.c \
 	src/sampling/pattern.h src/sampling/sampler.c src/sampling/sampler.h src/sampling/timing.c \
@@ -51,9 +53,9 @@ libcore_la_SOURCES = \
 	src/judge/baseline.c src/judge/baseline.h src/judge/checks.c src/judge/checks.h \
 	src/judge/cluster.c src/judge/cluster.h src/judge/diagnose.c src/judge/health.c \
 	src/judge/health.h src/judge/relate.c src/judge/shortfall.c src/judge/shortfall.h \
-	src/judge/sweep.c src/judge/sweep.h src/judge/testimony.c src/judge/testimony.h \
-	src/judge/thresholds.h src/judge/timeline.c src/judge/timeline.h src/judge/verdict.c \
-	src/judge/verdict.h \
+	src/judge/soak_log.c src/judge/soak_log.h src/judge/sweep.c src/judge/sweep.h \
+	src/judge/testimony.c src/judge/testimony.h src/judge/thresholds.h src/judge/timeline.c \
+	src/judge/timeline.h src/judge/verdict.c src/judge/verdict.h \
 	src/link/errors.c src/link/errors.h src/link/monitor.c src/link/monitor.h src/link/nvml.c \
 	src/link/path.c src/link/path.h src/link/pcie.c src/link/pcie.h src/link/platform.c \
 	src/link/platform.h src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c \

@@ -129,6 +129,10 @@ SETTER(set_timeout) {
     return bw_parse_seconds(value, &options->timeout_seconds);
 }
 
+SETTER(set_duration) {
+    return bw_parse_duration(value, &options->duration_seconds);
+}
+
 SETTER(set_sysfs) {
     struct stat status;
     options->sysfs = value;
@@ -183,6 +187,8 @@ static const bw_option table[] = {
      .help = "card numbers or ids from --list, PCI addresses, UUIDs, or all (default: every GPU)"},
     {"test", "LIST", add_word, AT(tests), .words = &bw_test_words, .list = true,
      .help = "tests to run (default: bandwidth)"},
+    {"duration", "TIME", set_duration,
+     .help = "soak: load every link for 90s, 10m or 8h, and check every byte"},
     {"memory", "LIST", add_word, AT(memories), .words = &bw_memory_words, .list = true,
      .help = "where the host's bytes live (default: the first four)"},
     {"access", "LIST", add_word, AT(accesses), .words = &bw_access_words, .list = true,

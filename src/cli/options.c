@@ -114,8 +114,8 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
         return "--judge needs --link, or --link-of with one address";
     if (options->check && (options->self_check || options->compat))
         return "--check cannot be combined with --self-check or --compat";
-    if (options->self_check && options->tests)
-        return "--self-check cannot be combined with --test";
+    if (options->self_check && (options->tests || options->duration_seconds > 0))
+        return "--self-check cannot be combined with --test or --duration";
     if (options->report && options->link.source)
         return "--link cannot be combined with --report: saved verdicts stand; try --judge";
     if (bw_known(options->tolerance_percent) && !options->baseline && !options->report)
@@ -159,6 +159,10 @@ const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char 
         problem = apply(arena, bw_find_option("exclude"), "BWTEST_EXCLUDE", exclude, options);
     if (!problem)
         problem = check_combination(arena, options);
+    if (options->duration_seconds > 0)
+        options->tests |= BW_BIT(BW_TEST_SOAK);
+    else
+        options->duration_seconds = 60;
     options->only_health =
         options->check &&
         !(options->tests | options->memories | options->accesses | options->directions) &&

@@ -99,6 +99,36 @@ const char *bw_parse_seconds(const char *text, double *seconds) {
     return NULL;
 }
 
+static double unit_seconds(const char *unit, size_t length) {
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"seconds", 1},  {"secs", 1},   {"minutes", 60}, {"mins", 60},
+                 {"hours", 3600}, {"hrs", 3600}, {"days", 86400}};
+    for (size_t i = 0; i < BW_COUNT(units); i++)
+        if (strncasecmp(units[i].name, unit, length) == 0)
+            return units[i].seconds;
+    return NAN;
+}
+
+const char *bw_parse_duration(const char *text, double *seconds) {
+    double total = 0, previous_unit = INFINITY;
+    for (decimal number; *text && take_decimal(text, &number);) {
+        size_t length = 0;
+        while (isalpha((unsigned char)number.unit[length]))
+            length++;
+        double unit = unit_seconds(number.unit, length);
+        /* Units must fall, and "1h30" is left to no guess. */
+        total += unit < previous_unit && (length || total == 0) ? real(number) * unit : NAN;
+        previous_unit = unit;
+        text = number.unit + length + strspn(number.unit + length, " ");
+    }
+    if (*text || !(total >= 1 && total <= 30 * 86400))
+        return "a time from 1s to 30d, such as 90s, 10m or 1h30m";
+    *seconds = total;
+    return NULL;
+}
+
 const char *bw_parse_link(const char *text, bw_link *link) {
     static const char accepted[] =
         "gen1 to gen7 with a width (gen4x16), a rate in bytes (450GB/s), or none";

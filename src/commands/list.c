@@ -9,7 +9,7 @@
 bw_exit bw_list_command(bw_arena *arena, const bw_request *options) {
     bw_writer *write = bw_is(options->format, "json") ? bw_write_json : bw_write_list;
     bw_run run = bw_new_run(arena, options);
-    bw_run_outcome outcome = bw_run_all(arena, options, &run);
+    bw_run_outcome outcome = bw_run_all(arena, options, &run, (bw_saver){0});
     if (outcome.usage_error)
         return bw_usage_error(outcome.usage_error);
     bw_release_signals();

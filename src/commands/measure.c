@@ -12,7 +12,7 @@ bw_exit bw_measure_command(bw_arena *arena, const bw_request *options) {
     bw_exit status = bw_prepare_results(&results, &run);
     if (status != BW_EXIT_OK)
         return status;
-    bw_run_outcome outcome = bw_run_all(arena, options, &run);
+    bw_run_outcome outcome = bw_run_all(arena, options, &run, (bw_saver){bw_save_so_far, &results});
     if (outcome.usage_error)
         return bw_usage_error(outcome.usage_error);
     BW_EACH (backend, run.backends)

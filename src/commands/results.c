@@ -51,6 +51,13 @@ static void check(bw_arena *arena, const bw_request *options, const bw_baseline 
         bw_check_baseline(arena, run, baseline, options->tolerance_percent);
 }
 
+void bw_save_so_far(void *context, bw_arena *scratch, bw_run *so_far) {
+    bw_results *results = context;
+    bw_baseline baseline = bw_index_baseline(scratch, &results->baseline);
+    check(scratch, results->options, &baseline, so_far);
+    bw_replace_files(&results->outputs, &(bw_report){.runs = {so_far, 1, 1}});
+}
+
 static bw_writer *standard_writer(const bw_request *options) {
     if (options->format && !options->outputs.count)
         return bw_find_writer(options->format);

@@ -20,4 +20,8 @@ bw_exit bw_prepare_results(bw_results *results, const bw_run *origin);
 /* Makes the checks on the report, and writes it everywhere. */
 bw_exit bw_deliver_results(bw_results *results);
 
+/* Makes the checks on an unfinished run, and replaces the output files. `context` is the results.
+ */
+void bw_save_so_far(void *context, bw_arena *scratch, bw_run *so_far);
+
 #endif

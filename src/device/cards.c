@@ -1,4 +1,5 @@
 #include "device/cards.h"
+#include "model/packing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,7 +87,7 @@ static void merge(bw_card *card, const bw_card *seen) {
         *known = found;
 }
 
-void bw_match_cards(bw_machine *machine) {
+void bw_match_cards(bw_arena *arena, bw_machine *machine) {
     bw_devices *devices = &machine->devices;
     if (!devices->items)
         return;
@@ -101,7 +102,7 @@ void bw_match_cards(bw_machine *machine) {
             merge(known, device->card);
             device->card = known;
         }
-        bw_update_card(device, &device->record);
+        bw_update_card(arena, device, &device->record);
     }
     qsort(devices->items, devices->count, sizeof(bw_device *), by_card);
     int count = 0;
@@ -110,15 +111,17 @@ void bw_match_cards(bw_machine *machine) {
             (*device)->card->number = count++;
 }
 
-void bw_update_card(bw_device *device, const bw_device_record *seen) {
+void bw_update_card(bw_arena *arena, bw_device *device, const bw_device_record *seen) {
     bw_link *best = &device->card->link;
     double gain = seen->link.limit_gb_per_s - best->limit_gb_per_s;
-    if (bw_known(best->limit_gb_per_s) ? gain > 0 || (gain == 0 && !seen->link.upper_bound)
-                                       : seen->link.hops.count > 0)
-        *best = seen->link;
+    bool better = gain > 0 || (gain == 0 && best->upper_bound && !seen->link.upper_bound);
+    if (bw_known(best->limit_gb_per_s)
+            ? better
+            : bw_known(seen->link.limit_gb_per_s) || seen->link.hops.count > best->hops.count)
+        bw_clone(arena, &bw_link_shape, &seen->link, best);
     bw_error_counters *counters = &device->card->error_counters;
     if (!counters->count)
-        *counters = seen->error_counters;
+        *counters = device->record.error_counters;
     BW_EACH (counter, *counters)
         BW_EACH (later, seen->error_counters)
             if (bw_is(counter->name, later->name))

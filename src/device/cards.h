@@ -18,12 +18,12 @@ bool bw_backend_wanted(const bw_request *options, const bw_module *module);
 bool bw_needs_every_backend(const bw_request *options, const bw_machine *machine);
 
 /* Gives the devices that are one card the same bw_card, and numbers the cards. */
-void bw_match_cards(bw_machine *machine);
+void bw_match_cards(bw_arena *arena, bw_machine *machine);
 /* Marks the devices to measure. Returns NULL, or what is wrong with --device. */
 const char *bw_select(bw_arena *arena, const bw_request *options, bw_machine *machine);
 
 /* Takes in what a worker has seen of the device's card. */
-void bw_update_card(bw_device *device, const bw_device_record *seen);
+void bw_update_card(bw_arena *arena, bw_device *device, const bw_device_record *seen);
 /* The device's record, with all that is known of its card. */
 bw_device_record bw_record_device(bw_arena *arena, const bw_device *device);
 

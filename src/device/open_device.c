@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 bw_process bw_this_process(bw_arena *arena, const bw_request *options, const atomic_bool *stop) {
     bw_process process = {.options = options,
@@ -13,7 +14,7 @@ bw_process bw_this_process(bw_arena *arena, const bw_request *options, const ato
                           .stop = stop,
                           .node = -1,
                           .room = bw_host_room("/proc", "/sys"),
-                          .seed = (uint64_t)time(NULL) << 32};
+                          .seed = (uint64_t)time(NULL) << 32 | (uint64_t)getpid()};
     if (sched_getaffinity(0, sizeof process.allowed, &process.allowed) != 0)
         CPU_ZERO(&process.allowed); /* every binding is then refused */
     return process;

@@ -47,6 +47,9 @@ typedef struct bw_process {
     bw_arena scratch; /* lasts for one row */
     const atomic_bool *stop;
     bw_texts notes;
+    /* Hands over a long row as it is so far, without waiting. */
+    void (*share_interim)(void *listener, const bw_result *row);
+    void *listener;
 
     cpu_set_t allowed;
     int node; /* that the measuring thread is bound to, or -1 */

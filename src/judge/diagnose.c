@@ -11,7 +11,7 @@ static double sound_share(const bw_result *row) {
     bool by_kernel = row->method == BW_BY_KERNEL &&
                      (row->memory == BW_PINNED || row->memory == BW_MAPPED || row->peer);
     if (row->test != BW_TEST_BANDWIDTH && row->test != BW_TEST_CONCURRENT &&
-        row->test != BW_TEST_PEER)
+        row->test != BW_TEST_PEER && row->test != BW_TEST_SOAK)
         return 0;
     if (!by_dma && !by_kernel)
         return 0;
@@ -20,8 +20,13 @@ static double sound_share(const bw_result *row) {
                                       : BW_KERNEL_SHARE;
 }
 
+bool bw_is_large(const bw_result *row) {
+    return row->bytes >= BW_LARGE_BYTES ||
+           (row->test == BW_TEST_SOAK && row->direction != BW_BIDIR);
+}
+
 bool bw_is_low(const bw_result *row) {
-    return bw_usable(row) && row->bytes >= BW_LARGE_BYTES &&
+    return bw_usable(row) && bw_is_large(row) &&
            row->gb_per_s < sound_share(row) * row->limit_gb_per_s;
 }
 
@@ -134,8 +139,13 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
         row->link_errors = (int64_t)evidence->link_errors;
         bw_add_finding(arena, row, BW_LINK_ERRORS,
                        "The link's replay and error counters rose by %" PRIu64
-                       ". Packets are being sent again, which points to a poor signal. %s",
-                       evidence->link_errors, bw_signal_advice(link));
+                       "%s. Packets are being sent again, which points to a poor signal. %s",
+                       evidence->link_errors,
+                       row->checked_bytes > 0
+                           ? bw_format(arena, ", or %.3g a terabyte",
+                                       (double)row->link_errors * 1e12 / (double)row->checked_bytes)
+                           : "",
+                       bw_signal_advice(link));
     }
     if (evidence->other_processes)
         bw_add_finding(

@@ -84,6 +84,14 @@ static void judge_link(inquiry *q) {
                            bw_pcie_text(q->arena, link->generation, link->width),
                            bw_pcie_text(q->arena, expected->generation, expected->width)),
                  NULL);
+    if (found(q, BW_LINK_RETRAINED))
+        conclude(q, BW_FAULTY, BW_LINK_RETRAINED, "its link retrained under load",
+                 bw_signal_advice(link));
+    if (q->t.kept_share < BW_COLLAPSE_RATIO && !found(q, BW_DEVICE_BUSY))
+        conclude(q, BW_FAULTY, BW_UNSTEADY,
+                 bw_format(q->arena, "its rate fell to %.0f%% under load, and stayed there",
+                           100 * q->t.kept_share),
+                 NULL);
     if (errors >= BW_FAULTY_LEAST_ERRORS && per_terabyte > BW_FAULTY_ERRORS_PER_TB)
         conclude(q, BW_FAULTY, BW_LINK_ERRORS,
                  bw_format(q->arena, "link errors rose by %.0f, or %.0f a terabyte", errors,
@@ -138,7 +146,7 @@ static void judge_missing_evidence(inquiry *q, const bw_direction_testimony *way
         conclude(q, BW_UNPROVEN, BW_NO_FINDING,
                  bw_format(q->arena, "no large pinned copy to the %s was measured",
                            way == &q->t.up ? "device" : "host"),
-                 "Run bwtest --check.");
+                 "Add --check for that.");
     else if (!q->sure && !found(q, BW_CONFIDENTIAL))
         conclude(q, BW_UNPROVEN, BW_SLOW, reach_text(q, way, way->slowest_copy), give_minimum);
 }
@@ -175,6 +183,9 @@ static void judge_limits(inquiry *q) {
     for (size_t i = 0; i < BW_COUNT(ways); i++)
         if (!is_proven(q, ways[i]) && share(q, ways[i]->slowest_copy) < BW_HEALTHY_SHARE)
             conclude(q, BW_LIMITED, BW_SLOW, reach_text(q, ways[i], ways[i]->slowest_copy), NULL);
+    if (found(q, BW_UNSTEADY))
+        conclude(q, BW_LIMITED, BW_UNSTEADY, "its rate fell under lasting load",
+                 "Check the cooling.");
     if (weak_together(&q->t))
         conclude(q, BW_LIMITED, BW_LOPSIDED, "both ways at once move less than one way alone",
                  NULL);

@@ -1,6 +1,6 @@
 #include "judge/testimony.h"
 
-#include "judge/thresholds.h"
+#include "judge/verdict.h"
 
 static void keep_faster(const bw_result **kept, const bw_result *row) {
     if (!*kept || row->gb_per_s > (*kept)->gb_per_s)
@@ -8,7 +8,7 @@ static void keep_faster(const bw_result **kept, const bw_result *row) {
 }
 
 static void take_rate(bw_testimony *t, const bw_result *row, bool whole) {
-    if (!bw_usable(row) || !row->verified || !bw_crosses_link(row) || row->bytes < BW_LARGE_BYTES)
+    if (!bw_usable(row) || !row->verified || !bw_crosses_link(row) || !bw_is_large(row))
         return;
     if (row->direction == BW_BIDIR) {
         if (row->test == BW_TEST_BANDWIDTH && row->memory == BW_PINNED && row->method == BW_BY_COPY)
@@ -24,12 +24,25 @@ static void take_rate(bw_testimony *t, const bw_result *row, bool whole) {
         way->slowest_copy = row;
 }
 
+static void take_soak(bw_testimony *t, const bw_result *row) {
+    double level = 0;
+    t->bytes += (double)BW_MAX(row->checked_bytes, 0);
+    t->link_errors += (double)BW_MAX(row->link_errors, 0);
+    t->corrupt = row->wrong_transfers > 0 ? row : t->corrupt;
+    BW_EACH (point, row->series)
+        level = fmax(level, point->gb_per_s);
+    if (bw_find_finding(row, BW_UNSTEADY))
+        t->kept_share = row->series.items[row->series.count - 1].gb_per_s / level;
+}
+
 static void take_row(bw_testimony *t, const bw_result *row, bool whole) {
     take_rate(t, row, whole);
     BW_EACH (finding, row->findings)
         t->findings |= BW_BIT(finding->id);
     if (bw_failure_of(row) && !t->failed)
         t->failed = row;
+    if (row->series.count)
+        take_soak(t, row);
     if (row->parts.count || !bw_known(row->gb_per_s))
         return;
     if (row->verdict == BW_INVALID)
@@ -65,7 +78,7 @@ static void take_pairs(bw_testimony *t, const bw_run *run, const bw_device_recor
 }
 
 bw_testimony bw_gather_testimony(const bw_run *run, const bw_device_record *card) {
-    bw_testimony t = {0};
+    bw_testimony t = {.kept_share = 1};
     BW_EACH (row, run->results) {
         if (bw_deliberate(row) || (row->peer && row->verdict != BW_ERROR))
             continue;

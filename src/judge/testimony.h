@@ -16,6 +16,7 @@ typedef struct {
     const bw_result *false_figure; /* any other that is invalid */
     bool loaded;                   /* something crossed its link */
     double bytes, link_errors;
+    double kept_share; /* of its best rate, at the end of an unsteady soak */
     bw_direction_testimony up, down;
     const bw_result *two_way; /* the fastest large pinned copy both ways */
 } bw_testimony;

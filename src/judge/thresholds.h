@@ -75,6 +75,17 @@
 /* A smaller gain is noise, and would give a break-even point that is noise too. */
 #define BW_MEASURABLE_SPEEDUP 1.05
 
+/* Soaks. */
+
+/* Other tenants of a sound host take 10 to 15% now and then. */
+#define BW_UNSTEADY_RATIO 0.8
+/* No neighbour takes this much. */
+#define BW_COLLAPSE_RATIO 0.5
+/* A fall lasts if it holds this long, or for a quarter of a shorter soak, but for no less than
+ * this. */
+#define BW_LASTING_SECONDS 30
+#define BW_LEAST_LASTING_SECONDS 3
+
 /* Sweeps. */
 
 /* Fewer sizes make no curve. */

@@ -47,6 +47,8 @@ __attribute__((format(printf, 4, 5))) void
 bw_add_finding(bw_arena *arena, bw_result *row, bw_finding_id id, const char *format, ...);
 /* Adds the findings that say why a figure may be low. They leave the verdict alone. */
 void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence);
+/* Whether a transfer's fixed cost is small beside it. Each direction of a soak counts as one. */
+bool bw_is_large(const bw_result *row);
 /* Whether it is a large transfer that a sound link carries faster. */
 bool bw_is_low(const bw_result *row);
 /* Whether its figure would count against its card, and so deserves another try. */

@@ -32,16 +32,28 @@ void bw_monitor_begin_row(bw_monitor *monitor) {
     monitor->row = (bw_path){.limiting = -1};
 }
 
-void bw_monitor_poll(bw_monitor *monitor) {
-    /* Without its maxima, a link that looks settled may be idling. */
-    if (!bw_monitor_on_pcie(monitor) ||
-        (at_capability(&monitor->row) && bw_pcie_known(monitor->row.card)))
-        return;
+bw_pcie bw_monitor_glance(bw_monitor *monitor) {
     bw_path seen;
+    if (!bw_monitor_on_pcie(monitor))
+        return (bw_pcie){0};
     if (!bw_sysfs_path(monitor->sysfs, &monitor->address, &seen) || !bw_pcie_known(seen.now))
         (void)bw_telemetry_path(monitor->telemetry, &monitor->address, &seen);
     keep_better(&monitor->row, &seen);
     keep_better(&monitor->run, &seen);
+    return seen.now;
+}
+
+void bw_monitor_poll(bw_monitor *monitor) {
+    /* Without its maxima, a link that looks settled may be idling. */
+    if (!at_capability(&monitor->row) || !bw_pcie_known(monitor->row.card))
+        (void)bw_monitor_glance(monitor);
+}
+
+bool bw_monitor_counts_errors(const bw_monitor *monitor) {
+    for (size_t i = 0; i < BW_ERROR_COUNTERS; i++)
+        if (monitor->first_errors.counts[i] >= 0)
+            return bw_monitor_on_pcie(monitor);
+    return false;
 }
 
 bool bw_monitor_awake(const bw_monitor *monitor) {

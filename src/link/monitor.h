@@ -26,6 +26,9 @@ typedef struct {
 void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid);
 /* Forgets the row's state. */
 void bw_monitor_begin_row(bw_monitor *monitor);
+/* Reads the link, and returns its slowest hop as it is now. */
+bw_pcie bw_monitor_glance(bw_monitor *monitor);
+bool bw_monitor_counts_errors(const bw_monitor *monitor);
 /* Reads the link, unless it is already known to be at its best in this row. */
 void bw_monitor_poll(bw_monitor *monitor);
 /* Whether warming up longer cannot be expected to improve the link. */

@@ -116,6 +116,27 @@ static const bw_field span_fields[] = {
 static const bw_shape span_shape = SHAPE(span_fields);
 #undef RECORD
 
+#define RECORD bw_point
+static const bw_field point_fields[] = {
+    VALUE(seconds, BW_REAL, BW_REQUIRED), VALUE(gb_per_s, BW_REAL, BW_REQUIRED),
+    VALUE(span_seconds, BW_REAL, 0),      VALUE(h2d_gb_per_s, BW_REAL, 0),
+    VALUE(d2h_gb_per_s, BW_REAL, 0),      VALUE(min_gb_per_s, BW_REAL, 0),
+    VALUE(max_gb_per_s, BW_REAL, 0),      VALUE(generation, BW_INTEGER, 0),
+    VALUE(width, BW_INTEGER, 0),          VALUE(link_errors, BW_INTEGER, 0),
+    VALUE(celsius, BW_INTEGER, 0),
+};
+static const bw_shape point_shape = SHAPE(point_fields);
+#undef RECORD
+
+#define RECORD bw_event
+static const bw_field event_fields[] = {
+    VALUE(seconds, BW_REAL, BW_REQUIRED), WORD(id, BW_REQUIRED, bw_finding_words),
+    VALUE(message, BW_TEXT, BW_REQUIRED), WORD(direction, BW_SPARSE, bw_direction_words),
+    VALUE(offset, BW_INTEGER, BW_SPARSE), VALUE(wrong_bits, BW_INTEGER, BW_SPARSE),
+};
+static const bw_shape event_shape = SHAPE(event_fields);
+#undef RECORD
+
 #define RECORD bw_result
 static const bw_field result_fields[] = {
     WORD(test, 0, bw_test_words),
@@ -131,6 +152,7 @@ static const bw_field result_fields[] = {
     VALUE(batch, BW_INTEGER, 0),
     VALUE(threads, BW_INTEGER, BW_SPARSE),
     VALUE(streams, BW_INTEGER, BW_SPARSE),
+    VALUE(pieces, BW_INTEGER, BW_SPARSE),
     VALUE(clock, BW_TEXT, 0),
     VALUE(gb_per_s, BW_REAL, 0),
     VALUE(spread_percent, BW_REAL, 0),
@@ -158,6 +180,10 @@ static const bw_field result_fields[] = {
     VALUE(true_gb_per_s, BW_REAL, BW_SPARSE),
     VALUE(baseline_gb_per_s, BW_REAL, BW_SPARSE),
     VALUE(change_percent, BW_REAL, BW_SPARSE),
+    VALUE(checked_bytes, BW_INTEGER, BW_SPARSE),
+    VALUE(wrong_transfers, BW_INTEGER, BW_SPARSE),
+    OBJECT(series, BW_MANY | BW_SPARSE, point_shape),
+    OBJECT(events, BW_MANY | BW_SPARSE, event_shape),
     VALUE(fixed_seconds, BW_REAL, BW_SPARSE),
     VALUE(plateau_gb_per_s, BW_REAL, BW_SPARSE),
     VALUE(half_plateau_bytes, BW_INTEGER, BW_SPARSE),

@@ -86,3 +86,11 @@ bool bw_unpack(bw_arena *arena, const bw_shape *shape, bw_bytes *bytes, void *re
     }
     return true;
 }
+
+void bw_clone(bw_arena *arena, const bw_shape *shape, const void *record, void *copy) {
+    bw_arena scratch = {0};
+    bw_bytes bytes = {0};
+    bw_pack(&scratch, shape, record, &bytes);
+    (void)bw_unpack(arena, shape, &bytes, copy); /* they were just packed */
+    bw_arena_free(&scratch);
+}

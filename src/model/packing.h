@@ -14,4 +14,7 @@ void bw_pack(bw_arena *arena, const bw_shape *shape, const void *record, bw_byte
 /* Takes a record off the front, with its contents in `arena`. False if the bytes hold none. */
 bool bw_unpack(bw_arena *arena, const bw_shape *shape, bw_bytes *bytes, void *record);
 
+/* Makes `copy` a record like `record`, with its contents in `arena`. */
+void bw_clone(bw_arena *arena, const bw_shape *shape, const void *record, void *copy);
+
 #endif

@@ -81,6 +81,28 @@ typedef struct {
 
 typedef BW_LIST(bw_span) bw_timeline;
 
+/* A stretch of a soak: one second, or several once the series has been thinned. */
+typedef struct {
+    double seconds, span_seconds; /* from the start to its end; its length */
+    double gb_per_s, h2d_gb_per_s, d2h_gb_per_s;
+    double min_gb_per_s, max_gb_per_s; /* of its single seconds */
+    int64_t generation, width;         /* the lowest */
+    int64_t link_errors;               /* since the start */
+    int64_t celsius;                   /* the highest */
+} bw_point;
+
+/* Something that happened during a soak. */
+typedef struct {
+    double seconds;
+    bw_finding_id id;
+    const char *message;
+    bw_direction direction; /* these three are of a wrong transfer */
+    int64_t offset, wrong_bits;
+    struct {
+        const char *id, *direction;
+    } foreign;
+} bw_event;
+
 typedef struct bw_result {
     bw_test test;
     const char *device;
@@ -93,7 +115,7 @@ typedef struct bw_result {
     } foreign;
     const char *variant; /* tells apart rows that differ in nothing above */
     const char *peer, *path;
-    int64_t bytes, batch, threads, streams;
+    int64_t bytes, batch, threads, streams, pieces;
     const char *clock;
     double gb_per_s, spread_percent;
     bw_reals samples_gb_per_s;
@@ -101,7 +123,7 @@ typedef struct bw_result {
     double host_gb_per_s;
     double link_bytes_ratio; /* the card's counters over the payload */
     double limit_gb_per_s;
-    int64_t link_errors;       /* their rise, if they rose */
+    int64_t link_errors;       /* their rise, if they rose; in a soak, if they could be read */
     bw_reals earlier_gb_per_s; /* low figures, after which it was measured again */
     int64_t numa_node;
     bool verified;
@@ -119,6 +141,10 @@ typedef struct bw_result {
     double alone_gb_per_s;
     double true_gb_per_s;
     double baseline_gb_per_s, change_percent;
+
+    int64_t checked_bytes, wrong_transfers;
+    BW_LIST(bw_point) series;
+    BW_LIST(bw_event) events;
 
     /* On the largest size of a sweep. */
     double fixed_seconds, plateau_gb_per_s;

@@ -29,7 +29,7 @@ typedef struct {
     const char *mode;
     uint64_t start, end, increment;
     int64_t samples, threads, streams, numa;
-    double timeout_seconds;
+    double timeout_seconds, duration_seconds;
     bool host_clock;
     bw_method_id method; /* the only one to run */
 

@@ -19,7 +19,8 @@ enum { BW_FOREIGN = 1, BW_FIRST_WORD };
     X(HOST, host, "host") \
     X(SELF_CHECK, self_check, "self-check") \
     X(CONCURRENT, concurrent, "concurrent") \
-    X(PEER, peer, "peer")
+    X(PEER, peer, "peer") \
+    X(SOAK, soak, "soak")
 /* clang-format on */
 
 #define BW_TEST_ENUMERATOR(id, suite, name) BW_TEST_##id,

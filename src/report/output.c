@@ -195,17 +195,24 @@ static int write_target(target *t, const bw_output *output, const bw_report *rep
     return code;
 }
 
-bool bw_write_outputs(const bw_outputs *outputs, const bw_report *report) {
+static bool write_some(const bw_outputs *outputs, const bw_report *report, bool files) {
     bool written = true;
-    for (int replacing = 1; replacing >= 0; replacing--) {
-        BW_EACH (output, *outputs) {
-            target t;
-            int code = find_target(output->path, &t);
-            if ((t.way == REPLACE) == replacing)
-                written &= complain(output->path, code ? code : write_target(&t, output, report));
-        }
+    BW_EACH (output, *outputs) {
+        target t;
+        int code = find_target(output->path, &t);
+        if ((t.way == REPLACE) == files)
+            written &= complain(output->path, code ? code : write_target(&t, output, report));
     }
     return written;
+}
+
+void bw_replace_files(const bw_outputs *outputs, const bw_report *report) {
+    (void)write_some(outputs, report, true);
+}
+
+bool bw_write_outputs(const bw_outputs *outputs, const bw_report *report) {
+    bool files = write_some(outputs, report, true);
+    return write_some(outputs, report, false) && files;
 }
 
 bool bw_finish_stdout(bool written) {

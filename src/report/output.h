@@ -22,6 +22,8 @@ const char *bw_plan_outputs(bw_arena *arena, const bw_request *options, const bw
 bool bw_can_write(const bw_output *output);
 /* Files come first. A held signal ends the wait for a pipe's reader. */
 bool bw_write_outputs(const bw_outputs *outputs, const bw_report *report);
+/* Only the outputs that are files. A failure is said, and the next call tries again. */
+void bw_replace_files(const bw_outputs *outputs, const bw_report *report);
 /* Flushes standard output, given whether its writer succeeded. */
 bool bw_finish_stdout(bool written);
 

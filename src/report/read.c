@@ -29,8 +29,13 @@ static const char *read_value(bw_arena *arena, const bw_field *field, json_t *js
                                  json_string_value(json), json_string_length(json)));
         return NULL;
     case BW_INTEGER:
+        if (json_integer_value(json) > 0 &&
+            number < 0x1p60) { /* exactly, since a week's bytes pass 2^53 */
+            *(int64_t *)value = json_integer_value(json);
+            return NULL;
+        }
         if (!json_is_number(json) || number != floor(number) || number < -1 || number > 0x1p53)
-            return " is not a whole number from 0 to 2^53";
+            return " is not a whole number from 0 to 2^60";
         *(int64_t *)value = (int64_t)number;
         return NULL;
     case BW_REAL:

@@ -60,6 +60,6 @@ const char *bw_discover(bw_supervisor *s, bw_machine *machine) {
     start_modules(s, machine, bw_needs_every_backend(s->options, machine));
     if (bw_needs_every_backend(s->options, machine)) /* now that the devices are known */
         start_modules(s, machine, true);
-    bw_match_cards(machine);
+    bw_match_cards(s->arena, machine);
     return *s->stop ? NULL : bw_select(s->arena, s->options, machine);
 }

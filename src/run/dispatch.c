@@ -3,11 +3,14 @@
 #include "run/progress.h"
 #include "run/task.h"
 
+#define CHECKPOINT_SECONDS 10
+
 typedef struct {
     bw_supervisor *supervisor;
     bw_arena *arena;
     const bw_machine *machine;
     bw_run *run;
+    bw_checkpoint checkpoint;
 } dispatcher;
 
 static void enter_row(dispatcher *d, bw_result row) {
@@ -86,6 +89,65 @@ static bw_result run_job(dispatcher *d, const bw_job *planned) {
     }
 }
 
+static void save_checkpoint(dispatcher *d, const bw_task *tasks, size_t count) {
+    bw_arena scratch = {0};
+    bw_rows rows = {0};
+    for (const bw_task *task = tasks; task < tasks + count; task++)
+        if (task->row.verdict || task->so_far.verdict)
+            BW_PUSH(&scratch, rows, task->row.verdict ? &task->row : &task->so_far);
+    d->checkpoint.save(d->checkpoint.context, &rows);
+    bw_arena_free(&scratch);
+}
+
+/* False when there will be no more. */
+static bool take_news(dispatcher *d, bw_task *tasks, size_t count) {
+    bw_arena arena = {0};
+    bw_news news = bw_await_news(d->supervisor, &arena);
+    for (bw_task *task = tasks; news.worker && task < tasks + count; task++) {
+        if (task->worker != news.worker)
+            continue;
+        if (news.message.head.kind == BW_INTERIM && news.message.run.results.count) {
+            bw_update_task(d->supervisor, task, &news.message, &arena);
+            continue;
+        }
+        bw_end_task(d->supervisor, task, &news);
+        if (task->incident.id && task->opened)
+            lose(d, task->job.devices.items[0], task->incident);
+    }
+    bw_arena_free(&arena);
+    return news.worker;
+}
+
+/* Each card has a worker of its own, so that nothing which befalls one touches the others. */
+static void run_side_by_side(dispatcher *d, const bw_job *jobs, size_t count) {
+    bw_supervisor *s = d->supervisor;
+    bw_task *tasks = bw_alloc(d->arena, count, sizeof *tasks);
+    bw_live_view view = {.shown_at = s->seconds};
+    BW_EACH (worker, s->workers)
+        bw_let_go(s, *worker);
+    for (size_t i = 0; i < count; i++) {
+        tasks[i].job = jobs[i];
+        if (jobs[i].devices.items[0]->lost.id)
+            tasks[i].row = abandon(d->arena, jobs[i].row, jobs[i].devices.items[0]);
+        else
+            bw_start_task(s, &tasks[i]);
+    }
+    for (double due = s->seconds; take_news(d, tasks, count);) {
+        bw_show_live(&view, s, tasks, count);
+        if (s->seconds < due)
+            continue;
+        save_checkpoint(d, tasks, count);
+        due = s->seconds + CHECKPOINT_SECONDS;
+    }
+    bw_show_live(&view, s, NULL, 0);
+    for (bw_task *task = tasks; task < tasks + count; task++) {
+        if (!task->row.verdict)
+            bw_cut_task_short(s, task);
+        if (task->row.verdict)
+            enter_row(d, task->row);
+    }
+}
+
 static void dismiss_the_unneeded(dispatcher *d, const bw_job *next, const bw_job *end) {
     BW_EACH (worker, d->supervisor->workers) {
         const bw_job *job = next;
@@ -100,16 +162,20 @@ static void dismiss_the_unneeded(dispatcher *d, const bw_job *next, const bw_job
 }
 
 bool bw_dispatch(bw_supervisor *supervisor, const bw_machine *machine, const bw_plan *plan,
-                 bw_run *run) {
-    dispatcher d = {supervisor, supervisor->arena, machine, run};
+                 bw_run *run, bw_checkpoint checkpoint) {
+    dispatcher d = {supervisor, supervisor->arena, machine, run, checkpoint};
     const bw_job *job = plan->jobs.items, *end = job + plan->jobs.count;
-    for (; job < end && !*supervisor->stop; job++) {
+    for (; job < end && !job->alongside && !*supervisor->stop; job++) {
         bw_show_progress(&job->row, (size_t)(job - plan->jobs.items) + 1, plan->jobs.count);
         dismiss_the_unneeded(&d, job, end);
         bw_result row = run_job(&d, job);
         if (!row.verdict)
             break;
         enter_row(&d, row);
+    }
+    if (job < end && job->alongside && !*supervisor->stop) {
+        run_side_by_side(&d, job, (size_t)(end - job));
+        job = *supervisor->stop ? job : end;
     }
     bw_show_progress(NULL, 0, 0);
     return job == end;

@@ -5,8 +5,15 @@
 #include "device/cards.h"
 #include "run/supervisor.h"
 
-/* Adds a row to the run for each job. False if a signal cut it short. */
+/* Is given the rows that are under way in a long run, now and then. */
+typedef struct {
+    void (*save)(void *context, const bw_rows *unfinished);
+    void *context;
+} bw_checkpoint;
+
+/* Adds a row to the run for each job; those that run side by side come last. False if a signal cut
+ * it short. */
 bool bw_dispatch(bw_supervisor *supervisor, const bw_machine *machine, const bw_plan *plan,
-                 bw_run *run);
+                 bw_run *run, bw_checkpoint checkpoint);
 
 #endif

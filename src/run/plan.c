@@ -2,11 +2,11 @@
 #include "judge/thresholds.h"
 #include "suites/suites.h"
 
-static void plan_tests(bw_plan *plan, const bw_devices *devices, bool across_cards) {
+static void plan_tests(bw_plan *plan, const bw_devices *devices, bw_scope scope) {
     const bw_request *options = plan->options;
     for (bw_test test = BW_TEST_BANDWIDTH; test < BW_TEST_END && devices->count; test++)
-        if (bw_suite_of(test)->across_cards == across_cards &&
-            bw_chosen(options->tests, test, false) && !BW_EXCLUDED(options, test, test))
+        if (bw_suite_of(test)->scope == scope && bw_chosen(options->tests, test, false) &&
+            !BW_EXCLUDED(options, test, test))
             bw_suite_of(test)->plan(plan, devices);
 }
 
@@ -34,7 +34,7 @@ bw_plan bw_make_plan(bw_arena *arena, const bw_request *options, const bw_machin
     bw_plan plan = {.arena = arena, .options = options, .room = bw_host_room("/proc", "/sys")};
     BW_EACH (device, machine->devices) {
         if ((*device)->selected && !options->only_health)
-            plan_tests(&plan, &(bw_devices){.items = device, .count = 1}, false);
+            plan_tests(&plan, &(bw_devices){.items = device, .count = 1}, BW_ONE_DEVICE);
         if ((*device)->selected && options->check)
             plan_health(&plan, device);
     }
@@ -43,7 +43,12 @@ bw_plan bw_make_plan(bw_arena *arena, const bw_request *options, const bw_machin
         BW_EACH (device, machine->devices)
             if ((*device)->selected && (*device)->module == module)
                 BW_PUSH(arena, devices, *device);
-        plan_tests(&plan, &devices, true);
+        plan_tests(&plan, &devices, BW_ONE_BACKEND);
     }
+    bw_devices selected = {0};
+    BW_EACH (device, machine->devices)
+        if ((*device)->selected)
+            BW_PUSH(arena, selected, *device);
+    plan_tests(&plan, &selected, BW_WHOLE_MACHINE);
     return plan;
 }

@@ -29,18 +29,41 @@ static bool is_whole(const bw_request *options, const bw_machine *machine) {
     return true;
 }
 
-static const char *measure(bw_supervisor *s, const bw_machine *machine, bw_run *run) {
+typedef struct {
+    const bw_request *options;
+    const bw_machine *machine;
+    const bw_run *run;
+    bw_saver saver;
+} snapshots;
+
+static void save_snapshot(void *context, const bw_rows *unfinished) {
+    const snapshots *s = context;
+    bw_arena scratch = {0};
+    bw_run so_far;
+    bw_clone(&scratch, &bw_run_shape, s->run, &so_far);
+    so_far.complete = false;
+    record_machine(&scratch, s->options, s->machine, &so_far);
+    BW_EACH (row, *unfinished)
+        BW_PUSH(&scratch, so_far.results, **row);
+    s->saver.save(s->saver.context, &scratch, &so_far);
+    bw_arena_free(&scratch);
+}
+
+static const char *measure(bw_supervisor *s, const bw_machine *machine, bw_run *run,
+                           bw_saver saver) {
     bw_plan plan = bw_make_plan(s->arena, s->options, machine);
     if (plan.jobs.count == 0)
         return "the selection holds no test: it is excluded, or these backends have no such method; see METHODS in 'man bwtest'";
     BW_EACH (note, plan.notes)
         BW_PUSH(s->arena, run->notes, *note);
-    run->complete = bw_dispatch(s, machine, &plan, run);
+    run->complete =
+        bw_dispatch(s, machine, &plan, run,
+                    (bw_checkpoint){save_snapshot, &(snapshots){s->options, machine, run, saver}});
     record_machine(s->arena, s->options, machine, run);
     return NULL;
 }
 
-bw_run_outcome bw_run_all(bw_arena *arena, const bw_request *options, bw_run *run) {
+bw_run_outcome bw_run_all(bw_arena *arena, const bw_request *options, bw_run *run, bw_saver saver) {
     bw_supervisor supervisor = {.arena = arena, .options = options, .notes = &run->notes};
     bw_run_outcome outcome = {0};
     bw_machine machine;
@@ -51,7 +74,7 @@ bw_run_outcome bw_run_all(bw_arena *arena, const bw_request *options, bw_run *ru
             bw_find_unseen(arena, options, &machine, run);
         run->complete = run->devices.count && !*supervisor.stop;
         if (run->complete && !options->list)
-            outcome.usage_error = measure(&supervisor, &machine, run);
+            outcome.usage_error = measure(&supervisor, &machine, run, saver);
         run->complete &= is_whole(options, &machine);
         outcome.interrupted = *supervisor.stop;
     }

@@ -1,9 +1,11 @@
 #include "run/task.h"
 
-/* By default: two minutes, and the row's transfers at a crawl. */
+/* By default: two minutes, and the row's transfers at a crawl. A soak speaks every second. */
 static double allowed_seconds(const bw_request *options, const bw_result *row) {
     if (options->timeout_seconds > 0)
-        return options->timeout_seconds;
+        return fmax(options->timeout_seconds, row->test == BW_TEST_SOAK ? 3 : 0);
+    if (row->test == BW_TEST_SOAK)
+        return 30 + (double)row->bytes / 5e6;
     return 120 + fmax((double)row->bytes, 32e6) * fmax((double)options->samples, 5) / 50e6;
 }
 
@@ -16,9 +18,7 @@ void bw_start_task(bw_supervisor *s, bw_task *task) {
         BW_PUSH(&scratch, order.facts, bw_facts_of(*device));
     task->row = job->row;
     task->worker = bw_idle_worker(s, job->devices.items[0]->module);
-    BW_EACH (other, s->workers)
-        if (*other != task->worker)
-            bw_let_go(s, *other);
+
     if (!*s->stop)
         bw_give_order(s, task->worker, &order, allowed_seconds(s->options, &job->row));
     bw_arena_free(&scratch);
@@ -45,11 +45,51 @@ static void take_failure(bw_supervisor *s, bw_task *task, const bw_message_head 
     bw_dismiss(task->worker);
 }
 
+static void update_cards(bw_supervisor *s, const bw_task *task, const bw_message *answer) {
+    for (size_t i = 0; i < answer->run.devices.count && i < task->job.devices.count; i++)
+        bw_update_card(s->arena, task->job.devices.items[i], &answer->run.devices.items[i]);
+}
+
+void bw_update_task(bw_supervisor *s, bw_task *task, const bw_message *interim, bw_arena *arena) {
+    update_cards(s, task, interim);
+    bw_arena_free(&task->so_far_arena);
+    task->so_far = interim->run.results.items[0];
+    task->so_far_arena = *arena;
+    *arena = (bw_arena){0};
+}
+
+void bw_cut_task_short(bw_supervisor *s, bw_task *task) {
+    if (task->so_far.verdict)
+        bw_clone(s->arena, &bw_result_shape, &task->so_far, &task->row);
+    bw_arena_free(&task->so_far_arena);
+}
+
+/* A long row that ends in an error keeps what it had shown, and says when it ended. */
+static void keep_story(bw_arena *arena, bw_task *task) {
+    bw_result story, *row = &task->row;
+    bw_clone(arena, &bw_result_shape, &task->so_far, &story);
+    double seconds = story.series.items[story.series.count - 1].seconds;
+    if (row->findings.count)
+        BW_PUSH(arena, story.events,
+                ((bw_event){.seconds = seconds,
+                            .id = row->findings.items[0].id,
+                            .message = row->reason,
+                            .offset = -1,
+                            .wrong_bits = -1}));
+    row->reason = bw_format(arena, "after %s, %s", bw_clock_text(arena, seconds), row->reason);
+    row->series = story.series;
+    row->events = story.events;
+    row->checked_bytes = story.checked_bytes;
+    row->wrong_transfers = story.wrong_transfers;
+    row->link_errors = story.link_errors;
+    BW_EACH (finding, story.findings)
+        BW_PUSH(arena, row->findings, *finding);
+}
+
 void bw_end_task(bw_supervisor *s, bw_task *task, const bw_news *news) {
     const bw_message *answer = &news->message;
     bw_status status = answer->head.status;
-    for (size_t i = 0; i < answer->run.devices.count && i < task->job.devices.count; i++)
-        bw_update_card(task->job.devices.items[i], &answer->run.devices.items[i]);
+    update_cards(s, task, answer);
     if (news->loss.id) {
         task->incident = news->loss;
         task->opened = true;
@@ -57,15 +97,22 @@ void bw_end_task(bw_supervisor *s, bw_task *task, const bw_news *news) {
     } else if (status == BW_FAILED) {
         take_failure(s, task, &answer->head);
     } else if (status == BW_OK && answer->run.results.count) {
-        task->row = answer->run.results.items[0];
+        bw_clone(s->arena, &bw_result_shape, answer->run.results.items, &task->row);
     } else if (status != BW_STOPPED) {
         bw_withhold(s->arena, &task->row, status == BW_UNSUPPORTED ? BW_SKIPPED : BW_ERROR,
                     answer->head.error.message);
     }
+    if (task->row.verdict == BW_ERROR && task->so_far.series.count)
+        keep_story(s->arena, task);
+    bw_arena_free(&task->so_far_arena);
 }
 
 bw_task bw_run_task(bw_supervisor *s, const bw_job *job) {
     bw_task task = {.job = *job};
+    bw_worker *worker = bw_idle_worker(s, job->devices.items[0]->module);
+    BW_EACH (other, s->workers)
+        if (*other != worker)
+            bw_let_go(s, *other);
     bw_start_task(s, &task);
     bw_news news = bw_await_news(s, s->arena);
     if (news.worker == task.worker)

@@ -8,17 +8,24 @@
 typedef struct {
     bw_job job;
     bw_worker *worker;
-    bw_result row; /* without a verdict until it has ended */
+    bw_result row;    /* without a verdict until it has ended */
+    bw_result so_far; /* without a verdict until there is one */
+    bw_arena so_far_arena;
     /* If it has an id, the job ended its worker, and the row is an error. */
     bw_finding incident;
     bool opened; /* the incident came after the devices were opened */
 } bw_task;
 
-/* Gives the job to a worker, once every other has let go of its cards. */
+/* Gives the job to an idle worker. */
 void bw_start_task(bw_supervisor *supervisor, bw_task *task);
+/* Takes in the row so far, and with it the arena that holds it. */
+void bw_update_task(bw_supervisor *supervisor, bw_task *task, const bw_message *interim,
+                    bw_arena *arena);
 /* Takes in its worker's last answer, or its loss. */
 void bw_end_task(bw_supervisor *supervisor, bw_task *task, const bw_news *news);
-/* Both, with the wait between them. */
+/* For a task whose worker will not answer: the row so far, if there is one, becomes its row. */
+void bw_cut_task_short(bw_supervisor *supervisor, bw_task *task);
+/* Starts a job, once every other worker has let go of its cards, and waits for its end. */
 bw_task bw_run_task(bw_supervisor *supervisor, const bw_job *job);
 
 #endif

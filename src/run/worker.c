@@ -2,10 +2,12 @@
 #include "judge/thresholds.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
 
 typedef struct {
     bw_arena arena;  /* lasts as long as the process */
     bw_arena answer; /* lasts for one order */
+    int socket;
     bw_module module;
     bw_process process;
     bw_devices known; /* those that jobs have named */
@@ -152,7 +154,24 @@ static bw_status measure(worker *w, const bw_message *order, bw_message *answer,
     return status;
 }
 
-static bool obey(worker *w, int socket, const bw_message *order) {
+/* It is dropped while the last one is unread, since waiting would leave the link idle. */
+static void share_interim(void *listener, const bw_result *row) {
+    worker *w = listener;
+    bw_arena scratch = {0};
+    bw_result copy = *row;
+    bw_device_record device = bw_describe_device(&scratch, w->process.open->device);
+    int unread = 0;
+    if (ioctl(w->socket, TIOCOUTQ, &unread) != 0 || unread == 0)
+        (void)bw_send(
+            w->socket,
+            &(bw_message){
+                .head.kind = BW_INTERIM,
+                .run = {.results = {&copy, 1, 1},
+                        .devices = {&device, 1, 1}}}); /* a worker dies with its supervisor */
+    bw_arena_free(&scratch);
+}
+
+static bool obey(worker *w, const bw_message *order) {
     bw_message answer = {.head.kind = order->head.kind};
     bw_message_head *head = &answer.head;
     if (head->kind == BW_START)
@@ -166,7 +185,7 @@ static bool obey(worker *w, int socket, const bw_message *order) {
     head->number = w->module.device_count;
     head->features = w->module.api.features;
     answer.run.notes = w->process.notes;
-    bool sent = bw_send(socket, &answer);
+    bool sent = bw_send(w->socket, &answer);
     w->process.notes = (bw_texts){0};
     bw_arena_free(&w->process.scratch);
     bw_arena_free(&w->answer);
@@ -174,13 +193,15 @@ static bool obey(worker *w, int socket, const bw_message *order) {
 }
 
 void bw_serve(int socket, const bw_request *options, bw_module module, const atomic_bool *stop) {
-    worker w = {.module = {.name = module.name, .path = module.path}};
+    worker w = {.socket = socket, .module = {.name = module.name, .path = module.path}};
     w.process = bw_this_process(&w.answer, options, stop);
+    w.process.share_interim = share_interim;
+    w.process.listener = &w;
     bw_inbox inbox = {0};
     for (bw_receipt receipt = BW_INCOMPLETE; receipt != BW_CLOSED;) {
         bw_message order;
         receipt = bw_receive(socket, &inbox, &w.answer, &order);
-        if (receipt == BW_RECEIVED && !obey(&w, socket, &order))
+        if (receipt == BW_RECEIVED && !obey(&w, &order))
             break;
     }
     bw_close_devices(&w.process);

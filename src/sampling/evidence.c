@@ -45,16 +45,25 @@ static void count_other_processes(bw_flow *flow) {
         flow->evidence.other_processes = BW_MAX(flow->evidence.other_processes, (int)processes - 1);
 }
 
-static const bw_link *detected_link(const bw_open_device *opened) {
-    bw_link *link = bw_alloc(&opened->process->scratch, 1, sizeof *link);
-    *link = bw_monitor_link(&opened->process->scratch, bw_monitor_of(opened),
-                            &bw_monitor_of(opened)->row);
-    return link;
+void bw_add_link_evidence(bw_arena *arena, const bw_open_device *opened, bw_evidence *evidence) {
+    const bw_monitor *monitor = bw_monitor_of(opened);
+    bw_link *detected = bw_alloc(arena, 1, sizeof *detected);
+    *detected = bw_monitor_link(arena, monitor, &monitor->row);
+    evidence->detected_link = detected;
+    evidence->link = monitor->override ? monitor->override : detected;
+    evidence->limit_gb_per_s = evidence->link->limit_gb_per_s;
+    evidence->limit_name = bw_link_name(arena, evidence->link);
 }
 
 const bw_link *bw_row_link(const bw_open_device *opened) {
-    return bw_monitor_of(opened)->override ? bw_monitor_of(opened)->override
-                                           : detected_link(opened);
+    bw_evidence evidence;
+    bw_add_link_evidence(&opened->process->scratch, opened, &evidence);
+    return evidence.link;
+}
+
+void bw_update_evidence(bw_flow *flow) {
+    flow->evidence.link_errors += new_link_errors(flow, 0);
+    count_other_processes(flow);
 }
 
 void bw_open_evidence(bw_flow *flow) {
@@ -64,6 +73,8 @@ void bw_open_evidence(bw_flow *flow) {
     flow->evidence = bw_no_evidence();
     flow->evidence.transfers = flow->spec.batch * flow->state.repeats;
     flow->evidence.bytes = flow->evidence.transfers * flow->spec.bytes;
+    flow->evidence.card_numa_node = flow->spec.opened->device->card->numa_node;
+    flow->evidence.platform = &bw_monitor_of(flow->spec.opened)->platform;
     flow->evidence.is_part = flow->state.flows_at_once > 1;
     flow->evidence.launch_seconds = flow->spec.opened->launch_seconds;
 
@@ -113,18 +124,13 @@ bw_status bw_close_evidence(bw_flow *flow, bw_error *error) {
     bw_evidence *evidence = &flow->evidence;
     bw_monitor *monitor = bw_monitor_of(flow->spec.opened);
     const bw_allocation *host = flow->spec.direction == BW_D2H ? flow->state.dst : flow->state.src;
-    evidence->link_errors = new_link_errors(flow, 0);
+    bw_update_evidence(flow);
     evidence->page_numa_node = host->kind == BW_MEM_DEVICE ? -1 : host->numa_node;
-    evidence->card_numa_node = flow->spec.opened->device->card->numa_node;
-    count_other_processes(flow);
-    evidence->platform = &monitor->platform;
+
     if (!bw_flow_crosses(flow))
         return BW_OK;
 
-    evidence->link = bw_row_link(flow->spec.opened);
-    evidence->detected_link = detected_link(flow->spec.opened);
-    evidence->limit_gb_per_s = evidence->link->limit_gb_per_s;
-    evidence->limit_name = bw_link_name(&flow->spec.opened->process->scratch, evidence->link);
+    bw_add_link_evidence(&flow->spec.opened->process->scratch, flow->spec.opened, evidence);
     evidence->link_bytes_ratio = bw_counter_ratio(&flow->state.counter);
     bool *trusted = &monitor->counters_trusted[flow->state.counter.to_device];
     if (flow->spec.method->dma && flow->spec.kind == BW_MEM_PINNED)

@@ -8,6 +8,13 @@
 void bw_open_evidence(bw_flow *flow);
 bw_status bw_close_evidence(bw_flow *flow, bw_error *error);
 
+/* Takes in the link errors and other processes since the last look. */
+void bw_update_evidence(bw_flow *flow);
+/* Sets the link and the limit, at their best in this row. */
+void bw_add_link_evidence(bw_arena *arena, const bw_open_device *opened, bw_evidence *evidence);
+
+#define BW_RETRAIN_SECONDS 1.0 /* an idle link can take 160 ms or more to wake */
+
 /* Reads the links that the flow loads. */
 void bw_poll_links(const bw_flow *flow);
 /* Whether they are as fast as they will get. With `giving_up`, later rows wait for no more. */

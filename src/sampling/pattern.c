@@ -35,6 +35,10 @@ void bw_pattern_stream(void *memory, uint64_t offset, uint64_t bytes, uint64_t s
     bw_pattern_fill((char *)memory + streamed, offset + streamed, bytes - streamed, seed, flip);
 }
 
+uint64_t bw_shifted_seed(uint64_t seed, uint64_t bytes) {
+    return seed - bytes / 8 * STEP;
+}
+
 /* Written so that the compiler can use the widest vectors that the CPU has. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
     !defined(__SANITIZE_THREAD__)

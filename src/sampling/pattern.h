@@ -19,6 +19,8 @@ typedef struct {
 void bw_pattern_fill(void *memory, uint64_t offset, uint64_t bytes, uint64_t seed, uint64_t flip);
 /* The same, past the CPU's caches where it can, so that the next transfer does not meet them. */
 void bw_pattern_stream(void *memory, uint64_t offset, uint64_t bytes, uint64_t seed, uint64_t flip);
+/* The seed under which the same words stand `bytes` further on. */
+uint64_t bw_shifted_seed(uint64_t seed, uint64_t bytes);
 /* The offset of the first wrong byte, or -1. */
 int64_t bw_pattern_check(const void *memory, uint64_t offset, uint64_t bytes,
                          const bw_pattern *pattern);

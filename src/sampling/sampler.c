@@ -6,9 +6,8 @@
 #include "util/statistics.h"
 #include "util/system.h"
 
-#define RETRAIN_SECONDS 1.0 /* an idle link can take 160 ms or more to wake */
-#define LEVEL 0.02          /* between two rounds of the warm-up */
-#define STEADY_PERCENT 0.1  /* the median's standard error */
+#define LEVEL 0.02         /* between two rounds of the warm-up */
+#define STEADY_PERCENT 0.1 /* the median's standard error */
 
 static double budget_seconds(const bw_flow *flow) {
     return flow->spec.sweep_sizes >= BW_SWEEP_SIZES ? 0.06 : 0.25;
@@ -57,7 +56,7 @@ static bw_status warm_up(bw_flow_group *group, bw_error *error) {
         BW_TRY(bw_time_sample(group, true, error));
         BW_TRY(for_flows(group, true, check, error));
         double seconds = 0, spent = bw_now() - start;
-        bool awake = true, patient = spent < RETRAIN_SECONDS;
+        bool awake = true, patient = spent < BW_RETRAIN_SECONDS;
         BW_EACH (flow, *group) {
             seconds = fmax(seconds, flow->state.ended - flow->state.began);
             awake &= bw_links_awake(flow, !patient);

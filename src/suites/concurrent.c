@@ -133,4 +133,4 @@ static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     }
 }
 
-const bw_suite bw_concurrent_suite = {.across_cards = true, .plan = plan_rows};
+const bw_suite bw_concurrent_suite = {.scope = BW_ONE_BACKEND, .plan = plan_rows};

@@ -9,6 +9,7 @@ typedef struct bw_job {
     bw_devices devices;   /* these become the process's open devices */
     size_t first, second; /* the open devices that it is about */
     bool every_card;      /* it is about all of them, or as many as still work */
+    bool alongside;       /* it runs at the same time as its like, each in a worker of its own */
     uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
     bw_feature kind;
     const bw_method *method;

@@ -4,12 +4,16 @@
 
 #include "suites/job.h"
 
+/* The selected devices that a test is given at a time. */
+typedef enum { BW_ONE_DEVICE, BW_ONE_BACKEND, BW_WHOLE_MACHINE } bw_scope;
+
 typedef struct {
     enum {
-        BW_IN_ALL,     /* a value of --test, and part of "all" */
+        BW_IN_ALL, /* a value of --test, and part of "all" */
+        BW_ONLY_BY_NAME,
         BW_OWN_OPTION, /* no value of --test */
     } choice;
-    bool across_cards; /* it is given all selected devices of a backend, and not one at a time */
+    bw_scope scope;
     void (*plan)(bw_plan *plan, const bw_devices *devices);
 } bw_suite;
 

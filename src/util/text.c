@@ -191,3 +191,18 @@ const char *bw_rate_text(bw_arena *arena, double gb_per_s) {
         scaled *= 10;
     return bw_format(arena, "%.*f", decimals, gb_per_s);
 }
+
+const char *bw_volume_text(bw_arena *arena, double bytes) {
+    static const char *const units[] = {"kB", "MB", "GB", "TB", "PB"};
+    size_t unit = 0;
+    for (bytes /= 1e3; bytes >= 1e3 && unit + 1 < BW_COUNT(units); unit++)
+        bytes /= 1e3;
+    return bw_format(arena, "%.*f %s", bytes < 10 ? 2 : bytes < 100, bytes, units[unit]);
+}
+
+const char *bw_clock_text(bw_arena *arena, double seconds) {
+    long whole = lround(fmin(fmax(seconds, 0), 1e9));
+    return whole < 3600
+               ? bw_format(arena, "%ld:%02ld", whole / 60, whole % 60)
+               : bw_format(arena, "%ld:%02ld:%02ld", whole / 3600, whole / 60 % 60, whole % 60);
+}

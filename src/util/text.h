@@ -45,6 +45,10 @@ __attribute__((format(printf, 1, 2))) void bw_complain(const char *format, ...);
 const char *bw_size_text(bw_arena *arena, uint64_t bytes);
 /* "1.20 us", "14.7 ms". */
 const char *bw_time_text(bw_arena *arena, double seconds);
+/* "35.2 TB", to three digits. */
+const char *bw_volume_text(bw_arena *arena, double bytes);
+/* "0:07", "12:34", "168:00:00". */
+const char *bw_clock_text(bw_arena *arena, double seconds);
 /* A rate without its unit, to at least two significant digits. */
 const char *bw_rate_text(bw_arena *arena, double gb_per_s);
 

@@ -22,8 +22,15 @@ CAUSES = {
     "device-busy": ("busy", PINNED, 0, "in use by 1 other process"),
     "no-overlap": ("one-engine", "--test=overlap --size=4M", 0, "one copy engine"),
 }
-# These need more than a script: see test_verdicts.py, and tests/unit/thresholds.c.
-ELSEWHERE = {"link-below-capability", "remote-numa", "noisy", "uncached"}
+# These need more than a script: see test_verdicts.py, test_soak.py and tests/unit/thresholds.c.
+ELSEWHERE = {
+    "unsteady",
+    "link-retrained",
+    "link-below-capability",
+    "remote-numa",
+    "noisy",
+    "uncached",
+}
 
 
 @needs_simulator

@@ -128,6 +128,7 @@ class Formats(Case):
             self.sim("", "--self-check", "--size=1M", *quick),
             self.sim("replays,efficiency=0.2", "--check", "--link=none", *quick, status=4),
             self.sim("", "--link-of=all", "--json"),
+            self.sim("efficiency=0.001,flip-up=9", "--duration=1", "--size=1M", "--json", status=3),
             self.sim("no-driver", "--json", status=1),
             self.sim("", "--link-of=10:00.0", "--judge=1GB/s", "--json"),
             self.run_bwtest("--report", FORMAT_1, f"--baseline={FORMAT_1}", "--json"),

@@ -34,6 +34,8 @@ static void try_values(bw_arena *arena, const char *text) {
                 !bw_parse_size(bw_size_text(arena, bytes), &again) && again == bytes);
     if (!bw_parse_rate(text, &number))
         REQUIRE(number > 0 && bw_known(number));
+    if (!bw_parse_duration(text, &number))
+        REQUIRE(number >= 1 && number <= 30 * 86400);
     if (!bw_parse_percent(text, &number))
         REQUIRE(number >= 0 && number <= 100);
     if (!bw_parse_link(text, &link))

@@ -6,7 +6,7 @@
  *   efficiency=X                      of pinned copies, as a share of the link (0.85)
  *   up=X down=X both-ways=X           factors on that: for one direction; while the other is busy
  *   replays=X bad-tlps=X              errors for each transfer, and for each upload
- *   spell-KEY=X from=S until=S        KEY is X for a while; for gen, width and those above
+ *   spell-KEY=X from=S until=S        KEY is X for a while; also gen, width, hang, abort, sticky
  *   confidential
  *   idle=SECONDS                      the link is Gen1 until it has carried traffic for so long
  *   first=N                           CUDA sees the cards from N on, as with CUDA_VISIBLE_DEVICES

@@ -155,15 +155,15 @@ static double efficiency(const sim_card *card, sim_way way) {
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
     int card = sim_card_of(stream->device);
-    if ((double)count == sim_number_for(card, "hang", -1))
+    if ((double)count == sim_setting(&sim_cards[card], "hang", -1))
         for (sim_log_number("hung", getpid());;)
             pause();
-    if ((double)count == sim_number_for(card, "abort", -1)) {
+    if ((double)count == sim_setting(&sim_cards[card], "abort", -1)) {
         puts("the driver's last words");
         fflush(stdout);
         abort();
     }
-    if ((double)count == sim_number_for(card, "sticky", -1)) {
+    if ((double)count == sim_setting(&sim_cards[card], "sticky", -1)) {
         sim_log("stuck", "copy");
         sim_stuck = true;
     }

@@ -13,6 +13,11 @@ static const char result_columns[] =
     "overlap_percent,break_even_transfers,true_gb_per_s,baseline_gb_per_s,change_percent,"
     "fixed_seconds,plateau_gb_per_s,half_plateau_bytes,near_plateau_bytes,reason";
 
+static const char later_columns[] =
+    "link_errors,checked_bytes,wrong_transfers,pieces,alone_gb_per_s";
+
+typedef BW_LIST(const bw_field *) bw_field_list;
+
 /* A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. */
 static void put_text(FILE *out, bw_arena *arena, const char *text) {
     text = bw_utf8(arena, bw_or(text, ""));
@@ -74,16 +79,21 @@ static void put_health(FILE *out, bw_arena *arena, const bw_device_record *devic
     put_text(out, arena, device ? BW_NAME(&device->health, state) : NULL);
     fputc(',', out);
     put_text(out, arena, device ? device->health.reason : NULL);
-    fputc('\n', out);
+}
+
+static bw_field_list fields_named(bw_arena *arena, const char *columns) {
+    bw_texts keys = bw_split(arena, columns, ',');
+    bw_field_list fields = {0};
+    BW_EACH (key, keys)
+        BW_PUSH(arena, fields, bw_find_field(&bw_result_shape, *key));
+    return fields;
 }
 
 bool bw_write_csv(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
-    bw_texts keys = bw_split(&arena, result_columns, ',');
-    BW_LIST(const bw_field *) fields = {0};
-    BW_EACH (key, keys)
-        BW_PUSH(&arena, fields, bw_find_field(&bw_result_shape, *key));
-    fprintf(out, "%s,%s,health,health_reason\n", own_columns, result_columns);
+    bw_field_list fields = fields_named(&arena, result_columns),
+                  later = fields_named(&arena, later_columns);
+    fprintf(out, "%s,%s,health,health_reason,%s\n", own_columns, result_columns, later_columns);
     BW_EACH (run, report->runs) {
         bw_arena scratch = {0};
         BW_EACH (row, run->results) {
@@ -93,6 +103,11 @@ bool bw_write_csv(FILE *out, const bw_report *report) {
                 fputc(',', out);
             }
             put_health(out, &scratch, bw_find_device(run, row->device));
+            BW_EACH (field, later) {
+                fputc(',', out);
+                put_field(out, &scratch, *field, row);
+            }
+            fputc('\n', out);
         }
         bw_arena_free(&scratch);
     }

@@ -40,6 +40,7 @@ static const char style[] =
     "rect,circle{fill:currentColor}polyline{fill:none;stroke:currentColor;stroke-width:2}"
     "polyline.s1,polyline.s3{stroke-dasharray:6 3}"
     "rect.bad{fill:none;stroke:var(--bad);stroke-width:1.5;stroke-dasharray:3 2}"
+    "polygon{fill:var(--s0);opacity:.25}.event{stroke:var(--bad);opacity:.6}"
     "circle{opacity:.55}circle.bad{fill:var(--bad);opacity:1}"
     "text.bad{fill:var(--bad);font-weight:700}text.in{fill:var(--bg);font-size:10px}\n"
     "@media print{body{padding:0}svg,table,dl>*{break-inside:avoid}h2,h3{break-after:avoid}"
@@ -106,6 +107,8 @@ static void put_section(FILE *out, bw_arena *arena, const bw_section *section) {
     bw_draw_bars(out, arena, &section->bars);
     bw_draw_curves(out, arena, section);
     bw_draw_groups(out, arena, section);
+    if (section->soak)
+        bw_draw_soak(out, arena, section->soak);
     fputs(section->curves.count ? "<details><summary>Every size</summary>\n" : "", out);
     put_grid(out, arena, section);
     fputs(section->curves.count ? "</details>\n" : "", out);

@@ -13,6 +13,9 @@ enum {
     UNSEEN,
     RATE,
     SECONDS,
+    CHECKED,
+    WRONG,
+    LATEST,
     VERDICT,
     FINDING,
     LIMIT,
@@ -32,6 +35,9 @@ static const char *const metrics[METRICS][2] = {
      "GPUs that sysfs shows, that no backend sees, and that are not hidden on purpose."},
     {"bandwidth_bytes_per_second", "Median rate of a result that is not invalid."},
     {"transfer_seconds", "Median time of one transfer, for the same results."},
+    {"soak_checked_bytes", "Bytes that a soak has checked so far."},
+    {"soak_wrong_transfers", "Its wrong transfers."},
+    {"soak_latest_bytes_per_second", "Its latest rate, both ways."},
     {"verdict", "1 for each result, with its verdict."},
     {"finding", "1 for each finding on a device."},
     {"link_limit_bytes_per_second", "The most that a device's link carries each way."},
@@ -99,6 +105,12 @@ static void sample_row(exposition *e, const char *labels, const bw_result *row) 
         labels = label(&e->arena, labels, names[i][0], names[i][1]);
     labels = number_label(&e->arena, labels, "size", row->bytes);
     sample(e, VERDICT, label(&e->arena, labels, "verdict", BW_NAME(row, verdict)), 1);
+    if (row->series.count) {
+        sample(e, CHECKED, labels, (double)row->checked_bytes);
+        sample(e, WRONG, labels, (double)row->wrong_transfers);
+        sample(e, LATEST, labels,
+               bw_usable(row) ? row->series.items[row->series.count - 1].gb_per_s * 1e9 : NAN);
+    }
     if (!bw_usable(row))
         return;
     sample(e, RATE, labels, row->gb_per_s * 1e9);

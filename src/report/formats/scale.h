@@ -44,4 +44,33 @@ static inline double bw_timeline_scale(const bw_section *section, const bw_resul
     return seconds;
 }
 
+/* A soak's chart runs from its start to its end, and up to its best second. */
+static inline double bw_soak_position(const bw_result *row, double seconds) {
+    return bw_clamp(seconds / row->series.items[row->series.count - 1].seconds);
+}
+
+static inline double bw_soak_top(const bw_result *row) {
+    double top = 1e-9;
+    BW_EACH (point, row->series)
+        top = fmax(top, fmax(point->gb_per_s, point->max_gb_per_s));
+    return top;
+}
+
+static inline char bw_event_mark(const bw_event *event) {
+    switch (event->id) {
+    case BW_DATA_MISMATCH:
+        return 'W';
+    case BW_LINK_ERRORS:
+        return 'E';
+    case BW_LINK_RETRAINED:
+        return 'R';
+    case BW_UNSTEADY:
+        return 'F';
+    default:
+        return 'X';
+    }
+}
+
+#define BW_EVENT_LEGEND "W wrong bytes, E link errors, R retrained, F fell, X ended"
+
 #endif

@@ -143,6 +143,41 @@ void bw_draw_curves(FILE *out, bw_arena *arena, const bw_section *section) {
     fputs("</svg>\n", out);
 }
 
+/* The line is the mean of each stretch, and the band spans its single seconds. */
+void bw_draw_soak(FILE *out, bw_arena *arena, const bw_result *row) {
+    double top = fmax(bw_soak_top(row), row->limit_gb_per_s),
+           seconds = row->series.items[row->series.count - 1].seconds;
+    begin(out, PLOT_BOTTOM + (row->events.count ? 44 : 26),
+          "Rate both ways over time, with events");
+    draw_axes(out, arena, &(bw_axes){.limit_gb_per_s = row->limit_gb_per_s}, top);
+    for (int i = 0; i <= 4; i++)
+        text(out, PLOT_LEFT + PLOT_SPAN * i / 4.0, PLOT_BOTTOM + 18, "middle", "dim",
+             bw_clock_text(arena, seconds * i / 4));
+    for (int band = 1; band >= 0; band--) {
+        size_t count = row->series.count;
+        fputs(band ? "<polygon points=\"" : "<polyline class=\"s0\" points=\"", out);
+        for (size_t i = 0; i < (band ? 2 * count : count); i++) {
+            const bw_point *point = &row->series.items[i < count ? i : 2 * count - 1 - i];
+            double rate = !band       ? point->gb_per_s
+                          : i < count ? point->max_gb_per_s
+                                      : point->min_gb_per_s;
+            fprintf(out, "%.1f,%.1f ",
+                    PLOT_LEFT + PLOT_SPAN * bw_soak_position(row, point->seconds),
+                    PLOT_BOTTOM - PLOT_RISE * bw_clamp(rate / top));
+        }
+        fputs("\"/>\n", out);
+    }
+    BW_EACH (event, row->events) {
+        double x = PLOT_LEFT + PLOT_SPAN * bw_soak_position(row, event->seconds),
+               y = PLOT_BOTTOM - 26 - 14 * (event->id % 5);
+        line(out, x, y + 3, x, PLOT_BOTTOM, "event");
+        text(out, x, y, "middle", "bad", bw_format(arena, "%c", bw_event_mark(event)));
+    }
+    if (row->events.count)
+        text(out, PLOT_LEFT, PLOT_BOTTOM + 38, "start", "dim", BW_EVENT_LEGEND);
+    fputs("</svg>\n", out);
+}
+
 /* A dot for each card, against its group's median. Dots that would coincide are drawn once. */
 void bw_draw_groups(FILE *out, bw_arena *arena, const bw_section *section) {
     enum { LEFT = 250, SPAN = 520, PITCH = 24, TOP = 30, MOST_PERCENT = 125, LAYERS = 3 };

@@ -61,6 +61,49 @@ static void put_trimmed(FILE *out, const char *cells, int count) {
     fprintf(out, "%.*s\n", count, cells);
 }
 
+static void put_plot(const terminal *t, char plot[PLOT_HEIGHT][PLOT_WIDTH], double top_gb_per_s,
+                     const char *left, const char *middle, const char *right) {
+    fputc('\n', t->out);
+    for (int y = PLOT_HEIGHT - 1; y >= 0; y--) {
+        double rate = top_gb_per_s * y / (PLOT_HEIGHT - 1);
+        fprintf(t->out, "%8s |", y % 4 ? "" : bw_rate_text(t->arena, rate));
+        put_trimmed(t->out, plot[y], PLOT_WIDTH);
+    }
+    memset(plot[0], '-', PLOT_WIDTH);
+    fprintf(t->out, "%8s +%.*s\n%10s%-20s%-25s%20s\n", "GB/s", PLOT_WIDTH, plot[0], "", left,
+            middle, right);
+}
+
+/* A dot marks a single second that lies below its stretch. */
+static void put_soak(const terminal *t, const bw_result *row) {
+    char plot[PLOT_HEIGHT][PLOT_WIDTH], marks[PLOT_WIDTH];
+    double top = bw_soak_top(row);
+    long from = 0;
+    memset(plot, ' ', sizeof plot);
+    memset(marks, ' ', sizeof marks);
+    BW_EACH (point, row->series) {
+        long to = lround(bw_soak_position(row, point->seconds) * (PLOT_WIDTH - 1));
+        char *worst = &plot[lround(bw_clamp(fmin(point->min_gb_per_s, point->gb_per_s) / top) *
+                                   (PLOT_HEIGHT - 1))][to];
+        *worst = (char)(*worst == ' ' ? '.' : *worst);
+        for (long x = BW_MIN(from, to); x <= to; x++)
+            plot[lround(bw_clamp(point->gb_per_s / top) * (PLOT_HEIGHT - 1))][x] = 'x';
+        from = to + 1;
+    }
+    put_plot(t, plot, top, "0:00", "both ways, over time",
+             bw_clock_text(t->arena, row->series.items[row->series.count - 1].seconds));
+    BW_EACH (event, row->events) {
+        char *mark = &marks[lround(bw_soak_position(row, event->seconds) * (PLOT_WIDTH - 1))];
+        if (*mark == ' ' || *mark == 'E')
+            *mark = bw_event_mark(event);
+    }
+    if (!row->events.count)
+        return;
+    fprintf(t->out, "%8s  ", "events");
+    put_trimmed(t->out, marks, PLOT_WIDTH);
+    fprintf(t->out, "%10s" BW_EVENT_LEGEND "\n", "");
+}
+
 static void put_curves(const terminal *t, const bw_section *section) {
     static const char marks[] = "xo+#";
     bw_axes axes = bw_curve_axes(section);
@@ -82,16 +125,9 @@ static void put_curves(const terminal *t, const bw_section *section) {
                 *cell = (char)(*cell == ' ' || *cell == mark ? mark : '*');
         }
     }
-    fputc('\n', t->out);
-    for (int y = PLOT_HEIGHT - 1; y >= 0; y--) {
-        double rate = axes.top_gb_per_s * y / (PLOT_HEIGHT - 1);
-        fprintf(t->out, "%8s |", y % 4 ? "" : bw_rate_text(t->arena, rate));
-        put_trimmed(t->out, plot[y], PLOT_WIDTH);
-    }
-    memset(plot[0], '-', PLOT_WIDTH);
-    fprintf(t->out, "%8s +%.*s\n%10s%-20s%-25s%20s\n%10s", "GB/s", PLOT_WIDTH, plot[0], "",
-            bw_size_text(t->arena, (uint64_t)axes.least_bytes), "size, on a log scale",
-            bw_size_text(t->arena, (uint64_t)axes.most_bytes), "");
+    put_plot(t, plot, axes.top_gb_per_s, bw_size_text(t->arena, (uint64_t)axes.least_bytes),
+             "size, on a log scale", bw_size_text(t->arena, (uint64_t)axes.most_bytes));
+    fprintf(t->out, "%10s", "");
     if (legend.count > 1)
         BW_PUSH(t->arena, legend, "* both");
     bw_put_wrapped(t->out, bw_join(t->arena, &legend, ", "), 10, 10);
@@ -141,6 +177,8 @@ static void put_section(const terminal *t, const bw_section *section) {
     fputc('\n', t->out);
     put_grid(t, section);
     put_curves(t, section);
+    if (section->soak)
+        put_soak(t, section->soak);
     BW_EACH (row, section->timelines)
         put_timeline(t, *row, bw_timeline_scale(section, *row));
     fputs(section->remarks.count ? "\n" : "", t->out);

@@ -172,6 +172,7 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
         !self_check && bw_count_verdict(run, BW_INVALID)
             ? "Do not trust or quote the invalid figures."
             : NULL,
+        bw_soak_summary(arena, run),
         self_check ? NULL : bw_health_summary(arena, run),
         gain_text(arena, "Pinning", gain(run, BW_PINNED, BW_BY_COPY)),
         staging_text(arena, run),

@@ -204,6 +204,11 @@ static void add_section(bw_page *page, const bw_run *run, const view *v, const b
 void bw_add_card_sections(bw_page *page, const bw_run *run, const bw_rows *rows) {
     bw_row_groups tests = bw_group_rows(page->arena, rows, test);
     BW_EACH (of_test, tests) {
+        if (of_test->items[0]->test == BW_TEST_SOAK) {
+            BW_EACH (row, *of_test)
+                bw_add_soak_section(page, *row);
+            continue;
+        }
         const view *v = views;
         while (v->test && v->test != of_test->items[0]->test)
             v++;

@@ -27,6 +27,7 @@ typedef struct {
     size_t labels;           /* leading columns that hold words */
     bool ends_in_words;
     bw_rows bars, timelines;
+    const bw_result *soak;            /* whose series is drawn */
     BW_LIST(bw_rows) curves;          /* one for each device */
     BW_LIST(const bw_group *) groups; /* of like cards */
     bw_texts remarks;
@@ -63,6 +64,9 @@ const char *bw_footer(bw_arena *arena, const bw_run *run);
 void bw_add_card_sections(bw_page *page, const bw_run *run, const bw_rows *rows);
 void bw_add_concurrent_section(bw_page *page, const bw_rows *all);
 void bw_add_peer_sections(bw_page *page, const bw_rows *all);
+void bw_add_soak_section(bw_page *page, const bw_result *row);
+/* What the run's soaks have shown; NULL if it has none. */
+const char *bw_soak_summary(bw_arena *arena, const bw_run *run);
 void bw_add_conclusion(bw_page *page, const bw_run *run);
 void bw_add_survey(bw_page *page, const bw_report *report);
 

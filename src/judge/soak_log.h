@@ -1,0 +1,39 @@
+/* The story of a soak, second by second, in memory that does not grow. */
+#ifndef BW_SOAK_LOG_H
+#define BW_SOAK_LOG_H
+
+#include "judge/thresholds.h"
+#include "judge/verdict.h"
+
+#define BW_MOST_POINTS 512 /* then neighbours are merged, keeping their extremes */
+#define BW_MOST_EVENTS 20  /* of each kind; further ones are only counted */
+
+/* Set the first two, and leave the rest zeroed. */
+typedef struct {
+    bw_arena *arena;
+    double duration_seconds;
+
+    bw_point points[BW_MOST_POINTS];
+    size_t point_count, seconds, thinnings;
+    double recent[BW_LASTING_SECONDS]; /* the last seconds' rates, in a ring */
+    double level_gb_per_s;             /* the most that it has kept up for a while */
+    bool fallen;
+    bw_point last;
+    BW_LIST(bw_event) events;
+    uint64_t counts[BW_FINDING_END];     /* of the events, listed or not */
+    int64_t first_bad_offsets[BW_BIDIR]; /* by direction, plus one */
+} bw_soak_log;
+
+/* `second` has the time, the rates each way, the link and the temperature. */
+void bw_log_second(bw_soak_log *log, bw_point second);
+/* `event` has the time, the offset, the bits and, where it can be told, the direction. */
+void bw_log_wrong_transfer(bw_soak_log *log, bw_event event, uint64_t difference);
+/* Fills in and judges the row, whose contents then point into the log. `evidence` has all but the
+ * samples. The log holds at least one second. */
+void bw_judge_soak(bw_arena *arena, const bw_soak_log *log, const bw_evidence *evidence,
+                   bw_result *row);
+
+/* The slowest second of a soak's row, as a share of its median. */
+double bw_worst_second(const bw_result *row);
+
+#endif

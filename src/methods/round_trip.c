@@ -1,0 +1,258 @@
+#include "methods/round_trip.h"
+
+#include "sampling/verify.h"
+#include "util/system.h"
+
+#include <string.h>
+
+enum { KERNELS, DOWN, UP };
+enum { ANSWER_BYTES = 8 };
+
+/* Drivers spin while they wait, so most of a step is slept through. */
+#define SLEPT_SHARE 0.7
+#define LEAST_SLEEP_SECONDS 100e-6
+
+static uint64_t host_offset(const bw_round_trip *trip, const struct bw_trip_chunk *chunk,
+                            bool second) {
+    uint64_t stride = bw_round_up(trip->bytes, 4096), index = (uint64_t)(chunk - trip->chunks);
+    return second ? BW_TRIP_CHUNKS * stride + index * (trip->on_card ? ANSWER_BYTES : stride)
+                  : index * stride;
+}
+
+static bw_status allocate(bw_round_trip *trip, bw_allocation *allocation, bw_feature kind,
+                          uint64_t bytes, bw_error *error) {
+    *allocation = (bw_allocation){.kind = kind, .bytes = bytes};
+    return bw_allocation_allocate(trip->opened, allocation, error);
+}
+
+bw_status bw_open_round_trip(bw_round_trip *trip, bw_error *error) {
+    bw_open_device *opened = trip->opened;
+    bw_status kernels = bw_need_kernels(opened, error);
+    if (kernels != BW_UNSUPPORTED)
+        BW_TRY(kernels);
+    trip->on_card = kernels == BW_OK;
+    trip->last_chunk = UINT64_MAX;
+    bw_release_pooled(opened, true);
+    for (struct bw_trip_chunk *chunk = trip->chunks; chunk < trip->chunks + BW_TRIP_CHUNKS;
+         chunk++) {
+        BW_TRY(allocate(trip, &chunk->back, BW_MEM_DEVICE, trip->bytes, error));
+        if (!trip->on_card)
+            continue;
+        BW_TRY(allocate(trip, &chunk->out, BW_MEM_DEVICE, trip->bytes, error));
+        BW_TRY(allocate(trip, &chunk->answer, BW_MEM_DEVICE, ANSWER_BYTES, error));
+    }
+    BW_TRY(allocate(trip, &trip->host, BW_MEM_PINNED,
+                    host_offset(trip, trip->chunks + BW_TRIP_CHUNKS, true), error));
+    for (int queue = 0; queue < BW_TRIP_QUEUES; queue++) {
+        BW_TRY(opened->api->queue_create(opened->context, &trip->queues[queue], error));
+        for (int step = 0; step < BW_STEPS_AHEAD; step++)
+            BW_TRY(opened->api->mark_create(opened->context, &trip->steps[step].stamps[queue].end,
+                                            error));
+    }
+    return BW_OK;
+}
+
+void bw_close_round_trip(bw_round_trip *trip) {
+    for (int queue = 0; queue < BW_TRIP_QUEUES; queue++) {
+        bw_queue_retire(trip->opened, trip->queues[queue]);
+        for (int step = 0; step < BW_STEPS_AHEAD; step++)
+            bw_stamps_destroy(trip->opened, &trip->steps[step].stamps[queue]);
+    }
+    for (struct bw_trip_chunk *chunk = trip->chunks; chunk < trip->chunks + BW_TRIP_CHUNKS;
+         chunk++) {
+        bw_allocation_release(&chunk->out);
+        bw_allocation_release(&chunk->back);
+        bw_allocation_release(&chunk->answer);
+    }
+    bw_allocation_release(&trip->host);
+}
+
+void bw_wind_down_round_trip(bw_round_trip *trip) {
+    trip->last_chunk = trip->step - 1;
+}
+
+/* The chunk that reaches a stage in this step, or NULL. Its stage before has then been waited for.
+ */
+static struct bw_trip_chunk *chunk_at(bw_round_trip *trip, uint64_t stage) {
+    uint64_t lag = stage * BW_STEPS_AHEAD, number = trip->step - lag;
+    return trip->step >= lag && number <= trip->last_chunk ? &trip->chunks[number % BW_TRIP_CHUNKS]
+                                                           : NULL;
+}
+
+static bw_stamps end_of_step(bw_round_trip *trip, int queue) {
+    struct bw_trip_step *step = &trip->steps[trip->step % BW_STEPS_AHEAD];
+    step->used[queue] = true;
+    return step->stamps[queue];
+}
+
+static bw_status copy(bw_round_trip *trip, int queue, const bw_allocation *device, uint64_t offset,
+                      bw_error *error) {
+    bw_command command = {.dst = device->buffer,
+                          .src = device->buffer,
+                          .bytes = device->bytes,
+                          .stamps = end_of_step(trip, queue)};
+    *(queue == UP ? &command.src : &command.dst) = trip->host.buffer;
+    *(queue == UP ? &command.src_offset : &command.dst_offset) = offset;
+    return trip->opened->api->copy(trip->queues[queue], &command, error);
+}
+
+static bw_status launch(bw_round_trip *trip, bw_kernel kernel, const bw_allocation *dst,
+                        const bw_allocation *src, const uint64_t parameters[3], bw_error *error) {
+    bw_command command = {.dst = dst->buffer,
+                          .src = src->buffer,
+                          .bytes = src->bytes,
+                          .stamps = end_of_step(trip, KERNELS)};
+    return trip->opened->api->launch(trip->queues[KERNELS], kernel, &command, parameters, error);
+}
+
+static bw_status issue_for_card(bw_round_trip *trip, bw_error *error) {
+    struct bw_trip_chunk *chunk;
+    if ((chunk = chunk_at(trip, 4)))
+        BW_TRY(copy(trip, DOWN, &chunk->answer, host_offset(trip, chunk, true), error));
+    if ((chunk = chunk_at(trip, 1)))
+        BW_TRY(copy(trip, DOWN, &chunk->out, host_offset(trip, chunk, false), error));
+    if ((chunk = chunk_at(trip, 2)))
+        BW_TRY(copy(trip, UP, &chunk->back, host_offset(trip, chunk, false), error));
+    if ((chunk = chunk_at(trip, 3))) {
+        /* The first word of seed 0 is 0, so this writes "no bad page, and no matching words". */
+        BW_TRY(launch(trip, BW_KERNEL_FILL, &chunk->answer, &chunk->answer,
+                      (uint64_t[3]){0, UINT32_MAX}, error));
+        BW_TRY(launch(trip, BW_KERNEL_CHECK, &chunk->answer, &chunk->back,
+                      (uint64_t[3]){chunk->seed, trip->bytes, trip->bytes}, error));
+    }
+    if (!(chunk = chunk_at(trip, 0)))
+        return BW_OK;
+    chunk->seed = bw_new_seed(trip->opened->process);
+    memset(trip->host.pointer + host_offset(trip, chunk, true), 0,
+           ANSWER_BYTES); /* or an old answer could stand in */
+    return launch(trip, BW_KERNEL_FILL, &chunk->out, &chunk->out, (uint64_t[3]){chunk->seed},
+                  error);
+}
+
+static bw_status issue_for_host(bw_round_trip *trip, bw_error *error) {
+    struct bw_trip_chunk *chunk;
+    if ((chunk = chunk_at(trip, 1)))
+        BW_TRY(copy(trip, UP, &chunk->back, host_offset(trip, chunk, false), error));
+    if ((chunk = chunk_at(trip, 2)))
+        BW_TRY(copy(trip, DOWN, &chunk->back, host_offset(trip, chunk, true), error));
+    if (!(chunk = chunk_at(trip, 0)))
+        return BW_OK;
+    chunk->seed = bw_new_seed(trip->opened->process);
+    return bw_fill(&trip->host, (bw_range){host_offset(trip, chunk, false), trip->bytes},
+                   chunk->seed, 0, error);
+}
+
+static bw_status finish_oldest_step(bw_round_trip *trip, bw_error *error) {
+    struct bw_trip_step *step = &trip->steps[trip->step % BW_STEPS_AHEAD];
+    double nap = trip->finished_at + SLEPT_SHARE * trip->step_seconds - bw_now(), unused;
+    if (nap > LEAST_SLEEP_SECONDS)
+        bw_sleep(nap);
+    for (int queue = 0; queue < BW_TRIP_QUEUES; queue++) {
+        bw_mark *end = step->stamps[queue].end;
+        bw_status status =
+            step->used[queue] ? trip->opened->api->elapsed(end, end, &unused, error) : BW_OK;
+        BW_TRY(status == BW_UNSUPPORTED ? trip->opened->api->wait(trip->queues[queue], error)
+                                        : status);
+        step->used[queue] = false;
+    }
+    /* It follows a faster pace at once, so that sleeping never sets the pace. */
+    double now = bw_now(), seconds = trip->step ? now - trip->finished_at : 0;
+    trip->step_seconds +=
+        (seconds - trip->step_seconds) * (seconds < trip->step_seconds ? 0.5 : 0.05);
+    trip->finished_at = now;
+    trip->downloaded_bytes += chunk_at(trip, trip->on_card ? 2 : 3) ? trip->bytes : 0;
+    trip->uploaded_bytes += chunk_at(trip, trip->on_card ? 3 : 2) ? trip->bytes : 0;
+    return BW_OK;
+}
+
+/* Compares the host's memory with the pattern from `origin` on, bit by bit. */
+static void count_wrong_bits(const char *memory, uint64_t origin, uint64_t bytes, uint64_t seed,
+                             uint64_t at, bw_wrong_chunk *wrong) {
+    uint64_t expected[512];
+    for (uint64_t done = 0; done < bytes; done += sizeof expected) {
+        uint64_t piece = BW_MIN(sizeof expected, bytes - done), word;
+        bw_pattern_fill(expected, origin + at + done, piece, seed, 0);
+        for (uint64_t i = 0; i < piece / 8; i++) {
+            memcpy(&word, memory + done + i * 8, 8);
+            word ^= expected[i];
+            if (word && !wrong->wrong_bits) {
+                wrong->offset = (int64_t)(at + done + i * 8) + __builtin_ctzll(word) / 8;
+                wrong->difference = word;
+            }
+            wrong->wrong_bits += word ? __builtin_popcountll(word) : 0;
+        }
+    }
+}
+
+static bw_status examine_on_card(bw_round_trip *trip, const bw_allocation *data, uint64_t origin,
+                                 uint64_t seed, bw_wrong_chunk *wrong, bw_error *error) {
+    bw_open_device *opened = trip->opened;
+    for (uint64_t at = 0; at < trip->bytes; at += opened->scratch.bytes) {
+        bw_command piece = {.dst = opened->scratch.buffer,
+                            .src = data->buffer,
+                            .src_offset = at,
+                            .bytes = BW_MIN(opened->scratch.bytes, trip->bytes - at)};
+        BW_TRY(opened->api->copy(opened->queues[0], &piece, error));
+        BW_TRY(opened->api->wait(opened->queues[0], error));
+        count_wrong_bits(opened->scratch.pointer, origin, piece.bytes, seed, at, wrong);
+    }
+    return BW_OK;
+}
+
+/* The chunk still lies at each of its stations, and the first that is wrong tells the direction. */
+static bw_status review_for_card(bw_round_trip *trip, struct bw_trip_chunk *chunk,
+                                 bw_wrong_chunk *wrong, bw_error *error) {
+    uint32_t answer[2];
+    memcpy(answer, trip->host.pointer + host_offset(trip, chunk, true), sizeof answer);
+    if (answer[0] == UINT32_MAX && answer[1] == (uint32_t)(trip->bytes / 8))
+        return BW_OK;
+    wrong->happened = true;
+    BW_TRY(bw_confirm_fill(BW_ON_DEVICE, &chunk->out, (bw_range){0, trip->bytes}, chunk->seed, 0,
+                           error));
+    count_wrong_bits(trip->host.pointer + host_offset(trip, chunk, false), 0, trip->bytes,
+                     chunk->seed, 0, wrong);
+    wrong->direction = wrong->wrong_bits ? BW_D2H : BW_H2D;
+    if (!wrong->wrong_bits)
+        BW_TRY(examine_on_card(trip, &chunk->back, 0, chunk->seed, wrong, error));
+    if (!wrong->wrong_bits)
+        wrong->direction = BW_NO_DIRECTION; /* only the answer was wrong */
+    return BW_OK;
+}
+
+static bw_status review_for_host(bw_round_trip *trip, struct bw_trip_chunk *chunk,
+                                 bw_wrong_chunk *wrong, bw_error *error) {
+    bw_range sent = {host_offset(trip, chunk, false), trip->bytes},
+             returned = {host_offset(trip, chunk, true), trip->bytes};
+    uint64_t seed = bw_shifted_seed(chunk->seed, returned.offset - sent.offset);
+    bw_pattern pattern = {
+        .seed = seed, .bytes = trip->host.bytes, .stride = trip->host.bytes, .factor = 1};
+    bw_wrong_chunk on_card = {0};
+    int64_t bad = -1;
+    BW_TRY(bw_check(&trip->host, returned, &pattern, &bad, error));
+    if (bad < 0)
+        return BW_OK;
+    wrong->happened = true;
+    BW_TRY(bw_confirm_fill(BW_ON_HOST, &trip->host, sent, chunk->seed, 0, error));
+    count_wrong_bits(trip->host.pointer + returned.offset, sent.offset, trip->bytes, chunk->seed, 0,
+                     wrong);
+    BW_TRY(examine_on_card(trip, &chunk->back, sent.offset, chunk->seed, &on_card, error));
+    wrong->direction = !on_card.wrong_bits               ? BW_D2H
+                       : on_card.offset == wrong->offset ? BW_H2D
+                                                         : BW_NO_DIRECTION;
+    return BW_OK;
+}
+
+bw_status bw_step_round_trip(bw_round_trip *trip, bw_wrong_chunk *wrong, bw_error *error) {
+    struct bw_trip_chunk *oldest = chunk_at(trip, BW_TRIP_STAGES);
+    *wrong = (bw_wrong_chunk){0};
+    BW_TRY(finish_oldest_step(trip, error));
+    if (oldest) {
+        BW_TRY((trip->on_card ? review_for_card : review_for_host)(trip, oldest, wrong, error));
+        trip->checked_bytes += 2 * trip->bytes;
+    }
+    BW_TRY((trip->on_card ? issue_for_card : issue_for_host)(trip, error));
+    for (int queue = 0; queue < BW_TRIP_QUEUES; queue++)
+        BW_TRY(trip->opened->api->flush(trip->queues[queue], error));
+    trip->step++;
+    return BW_OK;
+}
