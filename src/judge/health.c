@@ -142,6 +142,10 @@ static void judge_missing_evidence(inquiry *q, const bw_direction_testimony *way
     if (way->best && !bw_known(q->limit_gb_per_s))
         conclude(q, BW_UNPROVEN, BW_NO_FINDING, "there is no limit to hold its rates against",
                  give_minimum);
+    else if (!way->slowest_copy && way->best && way->best->test == BW_TEST_SOAK)
+        conclude(q, BW_UNPROVEN, BW_NO_FINDING,
+                 "the soak loaded both ways at once, and health needs each alone",
+                 "Add --check for that.");
     else if (!way->slowest_copy)
         conclude(q, BW_UNPROVEN, BW_NO_FINDING,
                  bw_format(q->arena, "no large pinned copy to the %s was measured",

@@ -15,6 +15,12 @@ static void add_event(bw_soak_log *log, bw_event event, const char *format, ...)
     event.message = bw_vformat(log->arena, format, args);
     va_end(args);
     BW_PUSH(log->arena, log->events, event);
+    /* A fall is known only once it has lasted. */
+    for (bw_event *at = &log->events.items[log->events.count - 1];
+         at > log->events.items && at[-1].seconds > event.seconds; at--) {
+        at[0] = at[-1];
+        at[-1] = event;
+    }
 }
 
 static bw_event event_at(double seconds, bw_finding_id id) {

@@ -10,7 +10,7 @@
 #define STEADY_PERCENT 0.1 /* the median's standard error */
 
 static double budget_seconds(const bw_flow *flow) {
-    return flow->spec.sweep_sizes >= BW_SWEEP_SIZES ? 0.06 : 0.25;
+    return flow->spec.sweep_sizes >= BW_SWEEP_SIZES ? 0.06 : 0.15;
 }
 
 /* Only the destination has to start wrong, so a source on the host is written once. One on the card
