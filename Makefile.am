@@ -45,7 +45,8 @@ libcore_la_SOURCES = \
 	src/sampling/byte_counter.c src/sampling/byte_counter.h src/sampling/evidence.c \
 	src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h src/sampling/pattern.c \
 	src/sampling/pattern.h src/sampling/sampler.c src/sampling/sampler.h src/sampling/timing.c \
-	src/sampling/timing.h src/sampling/verify.c src/sampling/verify.h \
+	src/sampling/timing.h src/sampling/verify.c src/sampling/verify.h src/sampling/window.c \
+	src/sampling/window.h \
 	src/device/allocation.c src/device/allocation.h src/device/cards.c src/device/cards.h \
 	src/device/device.c src/device/device.h src/device/loader.c src/device/loader.h \
 	src/device/open_device.c src/device/open_device.h src/device/placement.c \

@@ -52,6 +52,10 @@
 /* A pipeline's stamps leave out the issuing of, and the waiting for, its many commands. */
 #define BW_PIPELINE_STAMPED_SHARE 0.5
 
+/* Flows ran together if all were under way for this much of their window; their rests cover the
+ * remainder. */
+#define BW_TOGETHER_SHARE 0.87
+
 /* The card's byte counters. */
 
 /* Over less than this, the driver's own traffic could hide a missing transfer. */

@@ -60,6 +60,7 @@ bw_status bw_flow_prepare(bw_flow *flow, bw_error *error) {
         (flow->spec.method->prepare ? flow->spec.method->prepare : bw_flow_reserve)(flow, error));
     if (flow->state.fresh)
         flow->state.slots = flow->spec.batch;
+    flow->state.timed_bytes = bw_sample_bytes(flow);
     return BW_OK;
 }
 

@@ -17,8 +17,9 @@ typedef struct bw_flow bw_flow;
 typedef struct {
     bw_method_id id;
     uint64_t needs; /* BW_BIT of features */
-    bool unbatched; /* one transfer a sample, always in the same place */
-    bool dma;       /* with pinned memory, its bytes are sure to cross the link */
+    bool unbatched; /* one undivided transfer a sample, always in the same place */
+
+    bool dma; /* with pinned memory, its bytes are sure to cross the link */
 
     /* Gets allocations, and may adjust the flow. Default: bw_flow_reserve. */
     bw_status (*prepare)(bw_flow *flow, bw_error *error);
@@ -65,6 +66,9 @@ typedef struct {
     size_t flows_at_once; /* flows that run at once, this one among them */
     /* Transfers take the slots of the allocations in turn. */
     uint64_t stride, slots, moved, seed;
+    /* Beside others, only the first part of a sample is timed, so chosen that all those parts end
+     * together. The rest keeps the link loaded until they have. */
+    uint64_t timed_bytes;
     bw_range range;   /* the slots of this sample */
     bool source_kept; /* from the last sample, with its seed */
     bw_queue *queue;
@@ -94,6 +98,12 @@ bw_pattern bw_flow_pattern(const bw_flow *flow);
 
 static inline uint64_t bw_flow_span(const bw_flow *flow) {
     return flow->state.slots * flow->state.stride;
+}
+static inline uint64_t bw_sample_bytes(const bw_flow *flow) {
+    return flow->spec.batch * flow->spec.bytes;
+}
+static inline double bw_timed_share(const bw_flow *flow) {
+    return (double)flow->state.timed_bytes / (double)bw_sample_bytes(flow);
 }
 static inline bool bw_flow_crosses(const bw_flow *flow) {
     return flow->spec.direction == BW_H2D || flow->spec.direction == BW_D2H;

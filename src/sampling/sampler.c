@@ -2,7 +2,7 @@
 
 #include "judge/thresholds.h"
 #include "sampling/evidence.h"
-#include "sampling/timing.h"
+#include "sampling/window.h"
 #include "util/statistics.h"
 #include "util/system.h"
 
@@ -73,40 +73,18 @@ static bw_status warm_up(bw_flow_group *group, bw_error *error) {
     }
 }
 
-static bw_status elapsed(const bw_flow *flow, bw_mark *from, bw_mark *to, double *seconds,
-                         bw_error *error) {
-    bw_status status = flow->spec.opened->api->elapsed(from, to, seconds, error);
-    if (status != BW_UNSUPPORTED)
-        return status;
-    *seconds = NAN;
-    return BW_OK;
-}
-
-/* Flows that one thread issues share a device, and so a clock. */
-static bw_status record_times(bw_flow_group *group, bw_evidence *whole, bw_error *error) {
-    bw_arena *scratch = &group->items->spec.opened->process->scratch;
-    double began = INFINITY, ended = -INFINITY, first = 0, last = -INFINITY;
-    bool stamped = true;
-    BW_EACH (flow, *group) {
-        const bw_stamps *stamps = &flow->spec.opened->stamps[flow->spec.queue_index];
-        double seconds = 0, delay = 0;
-        BW_PUSH(scratch, flow->state.beginnings, flow->state.began);
-        BW_PUSH(scratch, flow->evidence.host_seconds, flow->state.ended - flow->state.began);
-        began = fmin(began, flow->state.began);
-        ended = fmax(ended, flow->state.ended);
-        if (flow->spec.host_clock)
-            continue;
-        BW_TRY(elapsed(flow, stamps->start, stamps->end, &seconds, error));
-        BW_PUSH(scratch, flow->evidence.device_seconds, seconds);
-        if (!group->pool && flow != group->items)
-            BW_TRY(elapsed(flow, flow->spec.opened->stamps[0].start, stamps->start, &delay, error));
-        stamped &= bw_known(delay) && seconds > 0;
-        first = fmin(first, delay);
-        last = fmax(last, delay + seconds);
+/* The first rounds find the balance, and later ones average its noise away. */
+static bw_status balance(bw_flow_group *group, bw_error *error) {
+    static const double weights[] = {1, 1, 0.7, 0.5, 0.33, 0.25};
+    double start = bw_now();
+    for (size_t round = 0; round < BW_COUNT(weights) && bw_can_balance(group); round++) {
+        if (round >= 3 && !(bw_now() - start < budget_seconds(group->items)))
+            break;
+        BW_TRY(go_on(group->items->spec.opened->process, error));
+        BW_TRY(for_flows(group, true, arm, error));
+        BW_TRY(bw_time_sample(group, false, error));
+        BW_TRY(bw_balance(group, weights[round], error));
     }
-    BW_PUSH(scratch, whole->host_seconds, ended - began);
-    if (!group->pool && !group->items->spec.host_clock)
-        BW_PUSH(scratch, whole->device_seconds, stamped ? last - first : NAN);
     return BW_OK;
 }
 
@@ -122,7 +100,7 @@ static bw_status take_sample(bw_flow_group *group, bw_evidence *whole, bw_error 
         bw_poll_links(flow);
     }
     if (whole)
-        BW_TRY(record_times(group, whole, error));
+        BW_TRY(bw_record_times(group, whole, error));
     BW_EACH (flow, *group)
         if (whole && flow->spec.method->review)
             BW_TRY(flow->spec.method->review(flow, error));
@@ -172,6 +150,7 @@ static bw_status run(bw_flow_group *group, bw_evidence *whole, bw_error *error) 
     }
     BW_TRY(bw_start_group(group, error));
     BW_TRY(warm_up(group, error));
+    BW_TRY(balance(group, error));
     double start = bw_now();
     do
         BW_TRY(take_sample(group, whole, error));
@@ -235,20 +214,4 @@ bw_status bw_measure(bw_flow *flows, size_t count, bw_result *row, bw_error *err
     bw_add_parts(flows, count, row);
     bw_judge(flows->spec.opened->process->arena, row, &whole);
     return BW_OK;
-}
-
-bw_reals bw_window_seconds(const bw_flow *flows, size_t count, const bool *chosen) {
-    bw_reals windows = {0};
-    for (size_t sample = 0; sample < flows->state.beginnings.count; sample++) {
-        double began = INFINITY, ended = -INFINITY;
-        for (size_t i = 0; i < count; i++) {
-            if (!chosen[i])
-                continue;
-            double start = flows[i].state.beginnings.items[sample];
-            began = fmin(began, start);
-            ended = fmax(ended, start + flows[i].evidence.host_seconds.items[sample]);
-        }
-        BW_PUSH(&flows->spec.opened->process->scratch, windows, ended - began);
-    }
-    return windows;
 }

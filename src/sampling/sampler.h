@@ -15,7 +15,4 @@ void bw_add_parts(const bw_flow *flows, size_t count, bw_result *row);
 /* Samples and judges: one flow as the row, or several as its parts. */
 bw_status bw_measure(bw_flow *flows, size_t count, bw_result *row, bw_error *error);
 
-/* The seconds from the first start to the last end of the chosen flows, for each sample. */
-bw_reals bw_window_seconds(const bw_flow *flows, size_t count, const bool *chosen);
-
 #endif

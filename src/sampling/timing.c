@@ -9,33 +9,70 @@ struct bw_outcome {
     bw_error error;
 };
 
-static bw_status issue(bw_flow *flow, uint64_t index, bw_error *error) {
+/* Issues what one transfer of the batch has of the sample's timed part, or of the rest. */
+static bw_status issue(bw_flow *flow, uint64_t index, bool timed, bw_error *error) {
     const bw_stamps *stamps = &flow->spec.opened->stamps[flow->spec.queue_index];
-    bool first = index == 0, last = index + 1 == flow->spec.batch;
-    uint64_t offset = flow->state.moved++ % flow->state.slots * flow->state.stride;
-    bw_command command = {.dst = flow->state.dst->buffer,
-                          .src = flow->state.src->buffer,
+    bw_flow_state *state = &flow->state;
+    uint64_t start = index * flow->spec.bytes, end = start + flow->spec.bytes;
+    uint64_t from = timed ? start : BW_MAX(start, state->timed_bytes),
+             to = timed ? BW_MIN(end, state->timed_bytes) : end;
+    if (from >= to)
+        return BW_OK;
+    bool first = from == 0, last = to == (timed ? state->timed_bytes : bw_sample_bytes(flow));
+    uint64_t offset = (state->moved + index) % state->slots * state->stride + from - start;
+    bw_command command = {.dst = state->dst->buffer,
+                          .src = state->src->buffer,
                           .dst_offset = offset,
                           .src_offset = offset,
-                          .bytes = flow->spec.bytes};
-    if (!flow->spec.host_clock)
+                          .bytes = to - from};
+    if (timed && !flow->spec.host_clock)
         command.stamps = (bw_stamps){first ? stamps->start : NULL, last ? stamps->end : NULL};
     if (first)
-        flow->state.began = bw_now();
+        state->began = bw_now();
     BW_TRY(flow->spec.method->move(flow, &command, error));
-    return first || last ? flow->spec.opened->api->flush(flow->state.queue, error) : BW_OK;
+    return first || last ? flow->spec.opened->api->flush(state->queue, error) : BW_OK;
+}
+
+static bw_status finish(bw_flow *flow, bw_error *error) {
+    return flow->spec.method->finish ? flow->spec.method->finish(flow, error)
+                                     : flow->spec.opened->api->wait(flow->state.queue, error);
+}
+
+static bool has_rest(const bw_flow *flow) {
+    return flow->state.timed_bytes < bw_sample_bytes(flow);
+}
+
+/* Where a stamp marks the end of the timed part, the rest can be queued behind it at once. */
+static bw_status await_timed_part(bw_flow *flow, bw_error *error) {
+    bw_mark *end = flow->spec.opened->stamps[flow->spec.queue_index].end;
+    double unused;
+    if (!has_rest(flow) || flow->spec.host_clock)
+        return finish(flow, error);
+    bw_status status = flow->spec.opened->api->elapsed(end, end, &unused, error);
+    return status == BW_UNSUPPORTED ? BW_OK : status;
 }
 
 static bw_status run_flows(bw_flow *flows, size_t count, bool probing, bw_error *error) {
+    bw_flow *end = flows + count;
     for (uint64_t index = 0; index < flows->spec.batch; index++)
-        for (size_t i = 0; i < count; i++)
-            BW_TRY(issue(&flows[i], index, error));
-    for (size_t i = 0; probing && i < count; i++)
-        bw_poll_links(&flows[i]);
-    for (bw_flow *flow = flows; flow < flows + count; flow++) {
-        BW_TRY(flow->spec.method->finish ? flow->spec.method->finish(flow, error)
-                                         : flow->spec.opened->api->wait(flow->state.queue, error));
+        for (bw_flow *flow = flows; flow < end; flow++)
+            BW_TRY(issue(flow, index, true, error));
+    for (uint64_t index = 0; index < flows->spec.batch; index++)
+        for (bw_flow *flow = flows; flow < end; flow++)
+            if (!flow->spec.host_clock)
+                BW_TRY(issue(flow, index, false, error));
+    for (bw_flow *flow = flows; probing && flow < end; flow++)
+        bw_poll_links(flow);
+    for (bw_flow *flow = flows; flow < end; flow++) {
+        BW_TRY(await_timed_part(flow, error));
         flow->state.ended = bw_now();
+        for (uint64_t index = 0; flow->spec.host_clock && index < flow->spec.batch; index++)
+            BW_TRY(issue(flow, index, false, error));
+    }
+    for (bw_flow *flow = flows; flow < end; flow++) {
+        if (has_rest(flow))
+            BW_TRY(finish(flow, error));
+        flow->state.moved += flow->spec.batch;
     }
     return BW_OK;
 }

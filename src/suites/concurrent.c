@@ -2,6 +2,7 @@
 #include "link/topology.h"
 #include "sampling/evidence.h"
 #include "sampling/sampler.h"
+#include "sampling/window.h"
 #include "suites/suites.h"
 #include "util/system.h"
 

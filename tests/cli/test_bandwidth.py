@@ -95,6 +95,16 @@ class Simulated(Case):
             self.sim("one-engine", *both).row()["gb_per_s"], 0.85 * 31.508, delta=0.2
         )
 
+    def test_the_slower_way_is_timed_while_the_other_is_loaded(self):
+        both = "--memory=pinned", "--direction=bidir", "--size=32M,512K", "--json"
+        large, small = self.sim("gen=2,down=0.8,both-ways=0.7", *both).rows()
+        up, down = (part["gb_per_s"] / (0.85 * 8) for part in large["parts"])
+        self.assertAlmostEqual(up, 1, delta=0.01)
+        self.assertAlmostEqual(down, 0.8 * 0.7, delta=0.01)
+        for row in large, small:
+            parts = sum(part["gb_per_s"] for part in row["parts"])
+            self.assertAlmostEqual(row["gb_per_s"] / parts, 1, delta=0.01)
+
     def test_a_size_that_does_not_fit_is_refused_and_the_rest_run(self):
         for script, size, where in [
             ("", "192M", "the device's free memory"),

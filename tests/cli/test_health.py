@@ -49,7 +49,7 @@ class States(Live):
     def test_both_ways_at_a_third(self):
         self.slot()
         outcome = self.check(
-            "both-ways=0.41", "limited", "both ways at once", "--direction=bidir", "--memory=pinned"
+            "duplex=0.41", "limited", "both ways at once", "--direction=bidir", "--memory=pinned"
         )
         self.assertEqual(findings(outcome.row(direction="bidir")), {"slow", "lopsided"})
 

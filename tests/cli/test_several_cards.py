@@ -49,6 +49,12 @@ class Concurrent(Case):
             self.assertIn("exceeds-link", findings(row["parts"][2]))
 
     @needs_simulator
+    def test_a_slow_card_does_not_lower_the_others_share(self):
+        args = "--test=concurrent", "--memory=pinned", "--htod", "--json"
+        row = self.sim("cards=3,width@1=4", *args).row(variant="together")
+        self.assertAlmostEqual(row["gb_per_s"] / (0.85 * 31.508), 2.25, delta=0.02)
+
+    @needs_simulator
     def test_a_shared_link_is_no_truer_than_its_cards(self):
         self.switch("16.0 GT/s|16")
         args = "--test=concurrent", "--memory=pinned", "--htod", *SMALL, "--json"

@@ -1,20 +1,15 @@
-/* The simulator's clock, link and devices. */
+/* The simulator's link and devices. */
 #include "sim.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <stdatomic.h>
+
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 sim_card sim_cards[SIM_MOST_CARDS];
 _Thread_local int sim_device;
 bool sim_stuck;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int64_t nanoseconds = 1000000000;
 
 int sim_lock(void) {
     return pthread_mutex_lock(&lock);
@@ -23,32 +18,6 @@ int sim_lock(void) {
 void sim_unlock(const int *held) {
     (void)held;
     pthread_mutex_unlock(&lock);
-}
-
-double sim_now(void) {
-    return (double)atomic_load(&nanoseconds) * 1e-9;
-}
-
-void sim_advance_to(double seconds) {
-    int64_t now = atomic_load(&nanoseconds), then = (int64_t)(seconds * 1e9) + 1;
-    if (then > now)
-        nanoseconds += then - now;
-}
-
-SIM_EXPORT int clock_gettime(clockid_t clock_id, struct timespec *tp) {
-    if (clock_id != CLOCK_MONOTONIC)
-        return (int)syscall(SYS_clock_gettime, clock_id, tp);
-    int64_t now = atomic_fetch_add(&nanoseconds, 20) + 20;
-    *tp = (struct timespec){now / 1000000000, now % 1000000000};
-    return 0;
-}
-
-SIM_EXPORT int clock_nanosleep(clockid_t clock_id, int flags, const struct timespec *req,
-                               struct timespec *rem) {
-    if (clock_id != CLOCK_MONOTONIC || flags)
-        return syscall(SYS_clock_nanosleep, clock_id, flags, req, rem) == 0 ? 0 : errno;
-    nanoseconds += req->tv_sec * 1000000000 + req->tv_nsec;
-    return 0;
 }
 
 static int first_card(void) {

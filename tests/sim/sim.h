@@ -5,6 +5,7 @@
  *   cards=N memory=MIB gen=N width=N  the machine (1, 192, 4, 16); card i is at 0000:1i:00.0
  *   efficiency=X                      of pinned copies, as a share of the link (0.85)
  *   up=X down=X both-ways=X           factors on that: for one direction; while the other is busy
+ *   duplex=X                          a factor on large copies whose directions alternate
  *   replays=X bad-tlps=X              errors for each transfer, and for each upload
  *   spell-KEY=X from=S until=S        KEY is X for a while; also gen, width, hang, abort, sticky
  *   confidential
@@ -41,6 +42,7 @@ typedef struct {
     double free_at[3]; /* the copy engines, by sim_way, and the compute engine */
     double traffic_seconds;
     uint32_t counted[2];
+    sim_way last_way; /* of a large copy */
     double replays, bad_packets;
     size_t used_bytes;
 } sim_card;
@@ -61,6 +63,8 @@ void sim_unlock(const int *held);
 
 double sim_now(void);
 void sim_advance_to(double seconds);
+/* Brings this thread to the time of the one that is furthest. */
+void sim_catch_up(void);
 int sim_card_of(int device);
 /* The card's value of a key that may have a spell. */
 double sim_setting(const sim_card *card, const char *key, double usual);

@@ -48,7 +48,7 @@ typedef struct command {
 struct CUstream_st {
     int device;
     double free_at;
-    bool downloading;
+    bool downloading, has_work;
 };
 
 struct CUevent_st {
@@ -132,6 +132,7 @@ static void enqueue(command c, int engine, double seconds) {
     if (c.what != AWAIT)
         *engine_free = c.stream->free_at =
             fmax(sim_now(), fmax(*engine_free, c.stream->free_at)) + 2e-6 + seconds;
+    c.stream->has_work = true;
     c.number = ++queued;
     c.card = sim_card_of(c.stream->device);
     if (!(*tail = malloc(sizeof c)))
@@ -145,11 +146,19 @@ static void finish(cudaStream_t stream, u64 number, double seconds) {
     sim_advance_to(fmax(seconds, sim_now()) + 2e-6);
 }
 
-static double efficiency(const sim_card *card, sim_way way) {
-    bool against_traffic = card->free_at[!way] > sim_now();
-    return sim_setting(card, "efficiency", 0.85) *
-           sim_setting(card, way == SIM_UP ? "up" : "down", 1) *
-           (against_traffic ? sim_setting(card, "both-ways", 1) : 1);
+static double carry_pinned(cudaStream_t stream, sim_way way, size_t bytes) {
+    sim_card *card = card_of(stream);
+    double efficiency =
+        sim_setting(card, "efficiency", 0.85) * sim_setting(card, way == SIM_UP ? "up" : "down", 1);
+    if (bytes >= 4096) {
+        efficiency *= card->last_way != way ? sim_setting(card, "duplex", 1) : 1;
+        card->last_way = way;
+    }
+    double alone = sim_carry(card, way, bytes, efficiency),
+           factor = sim_setting(card, "both-ways", 1);
+    double start = fmax(sim_now(), fmax(stream->free_at, card->free_at[way]));
+    double against_traffic = fmin(fmax(card->free_at[!way] - start, 0), alone / factor);
+    return alone + against_traffic * (1 - factor);
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
@@ -178,8 +187,8 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     sim_way way = from == SIM_DEVICE ? SIM_DOWN : SIM_UP;
     double seconds = (double)count / 200e9;
     if (to != from || sim_flag("peer"))
-        seconds = sim_carry(card_of(stream), way, count,
-                            pageable ? 0.25 : efficiency(card_of(stream), way));
+        seconds = pageable ? sim_carry(card_of(stream), way, count, 0.25)
+                           : carry_pinned(stream, way, count);
     enqueue(
         (command){
             .what = MEMCPY, .stream = stream, .dst = dst, .src = src, .bytes = count, .a = kind},
@@ -284,6 +293,9 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 /* Like the real one, it reports a failure only when the work is over. */
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     SIM_LOCKED;
+    if (!stream->has_work) /* it is waiting for other threads, as after staging */
+        sim_catch_up();
+    stream->has_work = false;
     finish(stream, queued, stream->free_at);
     return sim_fails(__func__) ? cudaErrorUnknown : cudaSuccess;
 }
