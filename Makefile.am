@@ -29,19 +29,20 @@ libcore_la_SOURCES = \
 	src/report/formats/table.c src/report/migrate.c src/report/migrate.h src/report/output.c \
 	src/report/output.h src/report/page/across_cards.c src/report/page/conclusion.c \
 	src/report/page/health.c src/report/page/one_card.c src/report/page/page.c \
-	src/report/page/page.h src/report/page/soak.c src/report/page/survey.c src/report/read.c \
-	src/report/read.h \
+	src/report/page/page.h src/report/page/scatter.c src/report/page/soak.c \
+	src/report/page/survey.c src/report/read.c src/report/read.h \
 	src/run/discovery.c src/run/discovery.h src/run/dispatch.c src/run/dispatch.h \
 	src/run/message.c src/run/message.h src/run/origin.c src/run/origin.h src/run/plan.c \
 	src/run/plan.h src/run/progress.c src/run/progress.h src/run/runner.c src/run/runner.h \
 	src/run/supervisor.c src/run/supervisor.h src/run/task.c src/run/task.h src/run/worker.c \
 	src/run/worker.h \
-	src/suites/bandwidth.c src/suites/concurrent.c src/suites/host.c src/suites/job.c \
-	src/suites/job.h src/suites/latency.c src/suites/overlap.c src/suites/peer.c \
-	src/suites/self_check.c src/suites/soak.c src/suites/suites.c src/suites/suites.h \
+	src/suites/bandwidth.c src/suites/concurrent.c src/suites/contention.c src/suites/host.c \
+	src/suites/job.c src/suites/job.h src/suites/latency.c src/suites/overlap.c \
+	src/suites/peer.c src/suites/scatter.c src/suites/self_check.c src/suites/soak.c \
+	src/suites/suites.c src/suites/suites.h \
 	src/methods/direct.c src/methods/methods.h src/methods/migrate.c src/methods/round_trip.c \
 	src/methods/round_trip.h src/methods/staged.c src/methods/stream_copy.c \
-	src/methods/stream_copy.h \
+	src/methods/stream_copy.h src/methods/untouched.c \
 	src/sampling/byte_counter.c src/sampling/byte_counter.h src/sampling/evidence.c \
 	src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h src/sampling/pattern.c \
 	src/sampling/pattern.h src/sampling/sampler.c src/sampling/sampler.h src/sampling/timing.c \
@@ -117,7 +118,8 @@ dist_man_MANS = man/bwtest.1
 dist_pkgdata_DATA = data/result.schema.json
 nobase_dist_doc_DATA = CONTRIBUTING.md LICENSE README docs/backends.md docs/building.md \
 	docs/cluster.md docs/formats.md docs/health.md docs/limit.md docs/method.md \
-	docs/performance.md docs/report.png examples/ram.c
+	docs/performance.md docs/report.png docs/tuning.md examples/gather.cu examples/ram.c \
+	examples/staged.cu
 EXTRA_DIST += data/bwtest.bash
 completiondir = $(datadir)/bash-completion/completions
 LEGACY_NAMES = bandwidthTest oclBandwidthTest

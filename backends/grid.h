@@ -14,7 +14,7 @@ static inline uint64_t bw_grid_groups(bw_kernel kernel, uint64_t bytes, uint64_t
     uint64_t most = compute_units * 8;
     /* Two groups a unit fill the link, and leave room for a kernel in the other direction. The
      * device's own memory is fastest with one element a thread. */
-    if (kernel == BW_KERNEL_COPY)
+    if (kernel == BW_KERNEL_COPY || kernel == BW_KERNEL_GATHER)
         most = on_device ? UINT64_C(1) << 22 : compute_units * 2;
     return enough < most ? enough : most;
 }

@@ -89,3 +89,24 @@ KERNEL(bw_chase) {
     result[0] = node;
     result[1] = sum;
 }
+
+/* Copies pieces of b bytes between slots that are c bytes apart, a multiple of 16; `bytes` is their
+ * sum. A table holds two u32 for each: its slot in dst, and in src. The table lies at offset a &
+ * ~1, in src if a is odd, and else in dst. Threads take 16 bytes each, whatever the pieces' size.
+ */
+KERNEL(bw_gather) {
+    GLOBAL const u32 *table =
+        (GLOBAL const u32 *)((a & 1 ? src : (GLOBAL const u8 *)dst) + (a & ~1UL));
+    u32 elements = (u32)((b + 15) / 16);
+    EACH_INDEX (i, bytes / b * elements) {
+        u64 piece = i >> 32 ? i / elements : (u32)i / elements,
+            within = (i - piece * elements) * 16;
+        GLOBAL u8 *to = dst + dst_offset + table[2 * piece] * c + within;
+        GLOBAL const u8 *from = src + src_offset + table[2 * piece + 1] * c + within;
+        if (within + 16 <= b)
+            *(GLOBAL u128 *)to = *(GLOBAL const u128 *)from;
+        else
+            for (u64 byte = 0; byte < b - within; byte++)
+                to[byte] = from[byte];
+    }
+}

@@ -69,6 +69,8 @@ typedef enum {
     BW_OP_PAGEABLE_ACCESS = 35, /* kernels accept BW_MEM_PAGEABLE */
     BW_OP_SLICE = 36,           /* slice */
     BW_OP_PEER = 37,            /* enable_peer */
+    BW_OP_GATHER = 38,          /* launch accepts BW_KERNEL_GATHER */
+    BW_OP_COPY_BATCH = 39,      /* copy_batch */
 } bw_feature;
 
 #define BW_BIT(feature) (UINT64_C(1) << (feature))
@@ -128,6 +130,7 @@ typedef enum {
     BW_KERNEL_CHECK = 2,
     BW_KERNEL_COMPUTE = 3,
     BW_KERNEL_CHASE = 4,
+    BW_KERNEL_GATHER = 5,
 } bw_kernel;
 
 typedef enum {
@@ -201,6 +204,10 @@ typedef struct {
                        bw_buffer **part, bw_error *error);
     /* Lets `copy` go directly between two devices' buffers, or answers BW_UNSUPPORTED. */
     bw_status (*enable_peer)(bw_context *context, bw_context *peer, bw_error *error);
+    /* Queues copies in one call, to run in any order. All are between the same pinned buffer and
+     * the same device buffer, and have no stamps. */
+    bw_status (*copy_batch)(bw_queue *queue, const bw_command *commands, uint64_t count,
+                            bw_error *error);
 } bw_backend;
 
 extern BW_EXPORT const bw_backend bwtest_backend;

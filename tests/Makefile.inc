@@ -44,8 +44,8 @@ CLI_TESTS = \
 	tests/cli/test_findings.py tests/cli/test_fleet.py tests/cli/test_formats.py \
 	tests/cli/test_hardware.py tests/cli/test_health.py tests/cli/test_interruptions.py \
 	tests/cli/test_link.py tests/cli/test_options.py tests/cli/test_other_tests.py \
-	tests/cli/test_saved.py tests/cli/test_several_cards.py tests/cli/test_soak.py \
-	tests/cli/test_verdicts.py tests/cli/test_workers.py
+	tests/cli/test_programs.py tests/cli/test_saved.py tests/cli/test_several_cards.py \
+	tests/cli/test_soak.py tests/cli/test_verdicts.py tests/cli/test_workers.py
 if HAVE_PYTHON
 TESTS += $(CLI_TESTS)
 endif

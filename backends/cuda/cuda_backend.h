@@ -7,6 +7,8 @@
 
 #include <stdbool.h>
 
+#define BW_CUDA_BATCH_VERSION 12080
+
 struct bw_context {
     int device;
     int compute_units;
@@ -50,6 +52,8 @@ bw_status bw_cuda_unmap(bw_queue *queue, bw_buffer *buffer, void *pointer, bw_er
 bw_status bw_cuda_queue_create(bw_context *context, bw_queue **out, bw_error *error);
 bw_status bw_cuda_queue_destroy(bw_queue *queue, bw_error *error);
 bw_status bw_cuda_copy(bw_queue *queue, const bw_command *command, bw_error *error);
+bw_status bw_cuda_copy_batch(bw_queue *queue, const bw_command *commands, uint64_t count,
+                             bw_error *error);
 bw_status bw_cuda_flush(bw_queue *queue, bw_error *error);
 bw_status bw_cuda_wait(bw_queue *queue, bw_error *error);
 bw_status bw_cuda_mark_create(bw_context *context, bw_mark **out, bw_error *error);

@@ -100,7 +100,10 @@ static bw_status supports(bw_runtime *runtime, int device, bw_feature feature, b
         {BW_OP_MIGRATE, cudaDevAttrConcurrentManagedAccess, "concurrentManagedAccess"},
         {BW_OP_PAGEABLE_ACCESS, cudaDevAttrPageableMemoryAccess, "pageableMemoryAccess"},
     };
-    (void)runtime;
+    if (feature == BW_OP_COPY_BATCH && (runtime->runtime_version < BW_CUDA_BATCH_VERSION ||
+                                        runtime->driver_version < BW_CUDA_BATCH_VERSION))
+        return BW_FAIL(error, BW_UNSUPPORTED,
+                       "cudaMemcpyBatchAsync needs CUDA 12.8, in both the build and the driver");
     for (size_t i = 0; i < sizeof needs / sizeof *needs; i++) {
         int present = 1;
         if (needs[i].feature == feature)
@@ -166,7 +169,8 @@ const bw_backend bwtest_backend = {
     .features = BW_BIT(BW_MEM_DEVICE) | BW_BIT(BW_MEM_PAGEABLE) | BW_BIT(BW_MEM_PINNED) |
                 BW_BIT(BW_MEM_MAPPED) | BW_BIT(BW_MEM_REGISTERED) | BW_BIT(BW_MEM_WRITE_COMBINED) |
                 BW_BIT(BW_MEM_MANAGED) | BW_BIT(BW_OP_KERNELS) | BW_BIT(BW_OP_MIGRATE) |
-                BW_BIT(BW_OP_PAGEABLE_ACCESS) | BW_BIT(BW_OP_SLICE) | BW_BIT(BW_OP_PEER),
+                BW_BIT(BW_OP_PAGEABLE_ACCESS) | BW_BIT(BW_OP_SLICE) | BW_BIT(BW_OP_PEER) |
+                BW_BIT(BW_OP_GATHER) | BW_BIT(BW_OP_COPY_BATCH),
     .start = start,
     .stop = stop,
     .describe = describe,
@@ -192,4 +196,5 @@ const bw_backend bwtest_backend = {
     .migrate = bw_cuda_migrate,
     .slice = bw_cuda_slice,
     .enable_peer = enable_peer,
+    .copy_batch = bw_cuda_copy_batch,
 };

@@ -2,7 +2,7 @@
 #ifndef BW_CUDA_ENTRY_H
 #define BW_CUDA_ENTRY_H
 
-#define BW_CUDA_KERNELS 5
+#define BW_CUDA_KERNELS 6
 
 #ifdef __cplusplus
 extern "C" const void *const bw_cuda_kernels[BW_CUDA_KERNELS];

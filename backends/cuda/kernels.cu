@@ -20,5 +20,5 @@ typedef uint4 u128;
 
 const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {
     (const void *)bw_copy,    (const void *)bw_fill,  (const void *)bw_check,
-    (const void *)bw_compute, (const void *)bw_chase,
+    (const void *)bw_compute, (const void *)bw_chase, (const void *)bw_gather,
 };

@@ -66,6 +66,43 @@ bw_status bw_cuda_copy(bw_queue *queue, const bw_command *command, bw_error *err
     return stamp(queue, command->stamps.end, error);
 }
 
+static bw_status submit_batch(bw_queue *queue, void **places, size_t *sizes, size_t count,
+                              bw_error *error) {
+#if CUDART_VERSION >= BW_CUDA_BATCH_VERSION
+    struct cudaMemcpyAttributes in_order = {.srcAccessOrder = cudaMemcpySrcAccessOrderStream};
+    size_t first = 0;
+#endif
+    BW_TRY(bw_cuda_enter(queue->context, error));
+#if CUDART_VERSION >= 13000
+    return CUDA(cudaMemcpyBatchAsync(places, (const void *const *)places + count, sizes, count,
+                                     &in_order, &first, 1, queue->stream));
+#elif CUDART_VERSION >= BW_CUDA_BATCH_VERSION
+    size_t failed = 0;
+    return CUDA(cudaMemcpyBatchAsync(places, places + count, sizes, count, &in_order, &first, 1,
+                                     &failed, queue->stream));
+#else
+    (void)places, (void)sizes, (void)count;
+    return BW_FAIL(error, BW_UNSUPPORTED, "this build has no cudaMemcpyBatchAsync");
+#endif
+}
+
+bw_status bw_cuda_copy_batch(bw_queue *queue, const bw_command *commands, uint64_t count,
+                             bw_error *error) {
+    void **places = malloc(2 * count * sizeof *places); /* the destinations, then the sources */
+    size_t *sizes = malloc(count * sizeof *sizes);
+    for (uint64_t i = 0; places && sizes && i < count; i++) {
+        places[i] = commands[i].dst->device + commands[i].dst_offset;
+        places[count + i] = commands[i].src->device + commands[i].src_offset;
+        sizes[i] = commands[i].bytes;
+    }
+    bw_status status = BW_FAIL(error, BW_NO_MEMORY, "out of host memory");
+    if (places && sizes)
+        status = submit_batch(queue, places, sizes, count, error);
+    free(places);
+    free(sizes);
+    return status;
+}
+
 /* Asking for the attributes loads each kernel, so no launch loads one while it is timed. */
 bw_status bw_cuda_load_kernels(bw_context *context, bw_error *error) {
     BW_TRY(bw_cuda_enter(context, error));

@@ -195,7 +195,8 @@ const bw_backend bwtest_backend = {
     .name = "opencl",
     .features = BW_BIT(BW_MEM_DEVICE) | BW_BIT(BW_MEM_PAGEABLE) | BW_BIT(BW_MEM_PINNED) |
                 BW_BIT(BW_MEM_MAPPED) | BW_BIT(BW_MEM_SVM) | BW_BIT(BW_MEM_HOST_HINT) |
-                BW_BIT(BW_OP_KERNELS) | BW_BIT(BW_OP_MAP_DEVICE) | BW_BIT(BW_OP_SLICE),
+                BW_BIT(BW_OP_KERNELS) | BW_BIT(BW_OP_MAP_DEVICE) | BW_BIT(BW_OP_SLICE) |
+                BW_BIT(BW_OP_GATHER),
     .start = start,
     .stop = stop,
     .describe = describe,

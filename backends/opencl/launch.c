@@ -39,8 +39,8 @@ static bw_status build(bw_context *context, bw_error *error) {
 }
 
 bw_status bw_cl_load_kernels(bw_context *context, bw_error *error) {
-    static const char *const names[BW_CL_KERNELS] = {"bw_copy", "bw_fill", "bw_check", "bw_compute",
-                                                     "bw_chase"};
+    static const char *const names[BW_CL_KERNELS] = {"bw_copy",    "bw_fill",  "bw_check",
+                                                     "bw_compute", "bw_chase", "bw_gather"};
     BW_TRY(build(context, error));
     for (int i = 0; i < BW_CL_KERNELS; i++) {
         cl_int code = CL_SUCCESS;

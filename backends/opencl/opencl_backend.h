@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#define BW_CL_KERNELS 5
+#define BW_CL_KERNELS 6
 
 /* How a buffer is kept on the host while kernels use it. */
 typedef enum {

@@ -213,6 +213,8 @@ static const bw_option table[] = {
     {"threads", "N", set_count, AT(threads), .most = 256, .help = "workers of the staged method"},
     {"streams", "N", set_count, AT(streams), .most = 64,
      .help = "streams and chunks of the overlap test (default: 8)"},
+    {"pieces", "N", set_count, AT(pieces), .most = 1 << 20,
+     .help = "of the scatter test (default: 4096, or fewer large ones)"},
     {"numa", "NODE", set_numa, .choices = "auto,off",
      .help = "bind to the card's node, to none, or to a number"},
     {"timeout", "SECONDS", set_timeout, .help = "give up on a row that takes longer"},

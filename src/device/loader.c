@@ -82,6 +82,7 @@ static bool is_whole(const bw_module *module) {
            (!bw_module_has(module, BW_OP_KERNELS) || (api->load_kernels && api->launch)) &&
            (!bw_module_has(module, BW_OP_MIGRATE) || api->migrate) &&
            (!bw_module_has(module, BW_OP_SLICE) || api->slice) &&
+           (!bw_module_has(module, BW_OP_COPY_BATCH) || api->copy_batch) &&
            (!bw_module_has(module, BW_OP_PEER) || api->enable_peer);
 }
 

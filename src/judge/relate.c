@@ -89,6 +89,22 @@ static void relate_concurrent(const bw_run *run, bw_result *row) {
     }
 }
 
+static void relate_scatter(const bw_run *run, bw_result *row) {
+    bw_result like = *row;
+    like.method = BW_BY_COPY;
+    const bw_result *loop = row->method == like.method ? row : find(run, &like);
+    if (loop)
+        row->speedup = row->gb_per_s / loop->gb_per_s;
+}
+
+static void relate_contention(const bw_run *run, bw_result *row) {
+    bw_result like = *row;
+    like.variant = "idle";
+    const bw_result *idle = bw_is(row->variant, like.variant) ? row : find(run, &like);
+    if (idle)
+        row->alone_gb_per_s = idle->gb_per_s;
+}
+
 void bw_relate(bw_arena *arena, const bw_run *run, bw_result *row) {
     if (!bw_usable(row))
         return;
@@ -98,4 +114,8 @@ void bw_relate(bw_arena *arena, const bw_run *run, bw_result *row) {
         relate_host(arena, run, row);
     else if (row->test == BW_TEST_CONCURRENT)
         relate_concurrent(run, row);
+    else if (row->test == BW_TEST_SCATTER)
+        relate_scatter(run, row);
+    else if (row->test == BW_TEST_CONTENTION)
+        relate_contention(run, row);
 }

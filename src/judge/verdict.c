@@ -34,6 +34,7 @@ void bw_withhold(bw_arena *arena, bw_result *row, bw_verdict verdict, const char
     bare.peer = row->peer;
     bare.bytes = row->bytes;
     bare.streams = row->streams;
+    bare.pieces = row->pieces;
     bare.verdict = verdict;
     bare.reason = bw_format(arena, "%s", reason);
     *row = bare;

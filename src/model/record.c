@@ -99,10 +99,11 @@ const char *bw_link_name(bw_arena *arena, const bw_link *link) {
 }
 
 const char *bw_row_key(bw_arena *arena, const bw_result *row) {
-    return bw_format(arena, "%s/%s/%s/%s/%s/%s/%" PRId64 "/%" PRId64, BW_NAME(row, test),
-                     bw_or(BW_NAME(row, memory), ""), bw_or(BW_NAME(row, method), ""),
-                     bw_or(BW_NAME(row, direction), ""), bw_or(row->variant, ""),
-                     bw_or(row->peer, ""), row->bytes, row->streams);
+    return bw_format(arena, "%s/%s/%s/%s/%s/%s/%" PRId64 "/%" PRId64 "/%" PRId64,
+                     BW_NAME(row, test), bw_or(BW_NAME(row, memory), ""),
+                     bw_or(BW_NAME(row, method), ""), bw_or(BW_NAME(row, direction), ""),
+                     bw_or(row->variant, ""), bw_or(row->peer, ""), row->bytes, row->streams,
+                     row->pieces);
 }
 
 const char *bw_series_key(bw_arena *arena, const bw_result *row) {

@@ -116,6 +116,7 @@ typedef struct bw_result {
     const char *variant; /* tells apart rows that differ in nothing above */
     const char *peer, *path;
     int64_t bytes, batch, threads, streams, pieces;
+    int64_t chunk_bytes; /* of the staged method */
     const char *clock;
     double gb_per_s, spread_percent;
     bw_reals samples_gb_per_s;
@@ -138,7 +139,7 @@ typedef struct bw_result {
     double speedup, ideal_speedup, overlap_percent;
     bw_timeline timeline;
     double break_even_transfers;
-    double alone_gb_per_s;
+    double alone_gb_per_s, load_gb_per_s;
     double true_gb_per_s;
     double baseline_gb_per_s, change_percent;
 

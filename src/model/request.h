@@ -28,7 +28,7 @@ typedef struct {
     BW_LIST(uint64_t) sizes; /* those of a sweep too */
     const char *mode;
     uint64_t start, end, increment;
-    int64_t samples, threads, streams, numa;
+    int64_t samples, threads, streams, pieces, numa;
     double timeout_seconds, duration_seconds;
     bool host_clock;
     bw_method_id method; /* the only one to run */

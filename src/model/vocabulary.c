@@ -25,7 +25,7 @@ static const char *const memory_names[] = {
     [BW_PAGEABLE] = "pageable",     [BW_PINNED] = "pinned",
     [BW_MAPPED] = "mapped",         [BW_MANAGED] = "managed",
     [BW_REGISTERED] = "registered", [BW_WRITE_COMBINED] = "write-combined",
-    [BW_DEVICE_MEMORY] = "device",
+    [BW_UNTOUCHED] = "untouched",   [BW_DEVICE_MEMORY] = "device",
 };
 VOCABULARY(memory, BW_DEVICE_MEMORY);
 
@@ -37,10 +37,10 @@ static const char *const access_names[] = {
 VOCABULARY(access, BW_COUNT(access_names));
 
 static const char *const method_names[] = {
-    [BW_BY_COPY] = "copy",         [BW_BY_KERNEL] = "kernel",  [BW_BY_MAP] = "map",
-    [BW_BY_PREFETCH] = "prefetch", [BW_BY_FAULT] = "fault",    [BW_BY_SVM] = "svm",
-    [BW_BY_STAGING] = "staged",    [BW_CPU_READ] = "cpu-read", [BW_CPU_WRITE] = "cpu-write",
-    [BW_ALLOCATE] = "allocate",
+    [BW_BY_COPY] = "copy",         [BW_BY_KERNEL] = "kernel",    [BW_BY_MAP] = "map",
+    [BW_BY_PREFETCH] = "prefetch", [BW_BY_FAULT] = "fault",      [BW_BY_SVM] = "svm",
+    [BW_BY_STAGING] = "staged",    [BW_BY_BATCH] = "batch",      [BW_BY_GATHER] = "gather",
+    [BW_CPU_READ] = "cpu-read",    [BW_CPU_WRITE] = "cpu-write", [BW_ALLOCATE] = "allocate",
 };
 VOCABULARY(method, BW_CPU_READ);
 

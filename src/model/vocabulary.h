@@ -17,6 +17,8 @@ enum { BW_FOREIGN = 1, BW_FIRST_WORD };
     X(LATENCY, latency, "latency") \
     X(OVERLAP, overlap, "overlap") \
     X(HOST, host, "host") \
+    X(SCATTER, scatter, "scatter") \
+    X(CONTENTION, contention, "contention") \
     X(SELF_CHECK, self_check, "self-check") \
     X(CONCURRENT, concurrent, "concurrent") \
     X(PEER, peer, "peer") \
@@ -52,6 +54,7 @@ typedef enum {
     BW_MANAGED,
     BW_REGISTERED,
     BW_WRITE_COMBINED,
+    BW_UNTOUCHED,
     BW_DEVICE_MEMORY,
 } bw_memory;
 
@@ -71,6 +74,8 @@ typedef enum {
     BW_BY_FAULT,
     BW_BY_SVM,
     BW_BY_STAGING,
+    BW_BY_BATCH,
+    BW_BY_GATHER,
     BW_CPU_READ,
     BW_CPU_WRITE,
     BW_ALLOCATE,

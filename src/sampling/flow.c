@@ -108,7 +108,8 @@ bw_pattern bw_flow_pattern(const bw_flow *flow) {
                         .factor = 1};
 }
 
-bw_status bw_flow_clear_fill(bw_flow *flow, int64_t bad, bw_error *error) {
+/* For a mismatch at `bad`: fails if the fill, and not the transfer, is to blame. */
+static bw_status rule_out_fill(bw_flow *flow, int64_t bad, bw_error *error) {
     bw_flow_state *state = &flow->state;
     if (bad < 0)
         return BW_OK;
@@ -125,5 +126,14 @@ bw_status bw_flow_clear_fill(bw_flow *flow, int64_t bad, bw_error *error) {
 bw_status bw_flow_check(bw_flow *flow, int64_t *bad, bw_error *error) {
     bw_pattern pattern = bw_flow_pattern(flow);
     BW_TRY(bw_check(flow->state.dst, flow->state.range, &pattern, bad, error));
-    return flow->state.src == flow->state.dst ? BW_OK : bw_flow_clear_fill(flow, *bad, error);
+    return flow->state.src == flow->state.dst ? BW_OK : rule_out_fill(flow, *bad, error);
+}
+
+bw_status bw_flow_check_payload(bw_flow *flow, bw_pattern pattern, int64_t *bad, bw_error *error) {
+    pattern.bytes = pattern.stride;
+    BW_TRY(bw_check_on(BW_ON_HOST, flow->state.dst, (bw_range){0, bw_round_up(flow->spec.bytes, 8)},
+                       &pattern, bad, error));
+    if (*bad >= (int64_t)flow->spec.bytes)
+        *bad = -1; /* the last word's spare bytes */
+    return rule_out_fill(flow, *bad, error);
 }

@@ -61,6 +61,7 @@ typedef struct {
     bool fresh;       /* the source is written anew before every transfer, the warm-up's too */
     uint64_t repeats; /* transfers of `bytes` in one `move` */
     size_t threads_used;
+    uint64_t chunk_bytes;
     bw_allocation *src, *dst;
 
     size_t flows_at_once; /* flows that run at once, this one among them */
@@ -92,8 +93,8 @@ bw_status bw_flow_prepare(bw_flow *flow, bw_error *error);
 bw_status bw_flow_reserve(bw_flow *flow, bw_error *error);
 bw_status bw_flow_arm(bw_flow *flow, bw_error *error);
 bw_status bw_flow_check(bw_flow *flow, int64_t *bad, bw_error *error);
-/* For a mismatch at `bad`: fails if the fill, and not the transfer, is to blame. */
-bw_status bw_flow_clear_fill(bw_flow *flow, int64_t bad, bw_error *error);
+/* For one transfer to the host whose padding holds no poison. */
+bw_status bw_flow_check_payload(bw_flow *flow, bw_pattern pattern, int64_t *bad, bw_error *error);
 bw_pattern bw_flow_pattern(const bw_flow *flow);
 
 static inline uint64_t bw_flow_span(const bw_flow *flow) {

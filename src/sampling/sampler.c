@@ -187,6 +187,7 @@ bw_status bw_sample(bw_flow *flows, size_t count, bw_evidence *whole, bw_error *
 void bw_judge_flow(const bw_flow *flow, bw_result *row) {
     row->batch = (int64_t)flow->evidence.transfers;
     row->threads = flow->state.threads_used ? (int64_t)flow->state.threads_used : -1;
+    row->chunk_bytes = flow->state.chunk_bytes ? (int64_t)flow->state.chunk_bytes : -1;
     row->numa_node = flow->evidence.page_numa_node;
     bw_judge(flow->spec.opened->process->arena, row, &flow->evidence);
 }

@@ -26,12 +26,13 @@ static const cell cells[] = {
     {BW_REGISTERED, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_REGISTERED, false},
     {BW_WRITE_COMBINED, BW_ACCESS_DIRECT, &bw_copy_method, BW_MEM_WRITE_COMBINED, true},
     {BW_WRITE_COMBINED, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_WRITE_COMBINED, false},
+    {BW_UNTOUCHED, BW_ACCESS_DIRECT, &bw_untouched_method, BW_MEM_PAGEABLE, true},
     {BW_DEVICE_MEMORY, BW_ACCESS_DIRECT, &bw_copy_method, BW_MEM_DEVICE, true},
     {BW_DEVICE_MEMORY, BW_ACCESS_MAPPED, &bw_kernel_method, BW_MEM_DEVICE, false},
 };
 
 static bool cell_chosen(const bw_request *options, const cell *c) {
-    bool common = c->kind != BW_MEM_REGISTERED && c->kind != BW_MEM_WRITE_COMBINED;
+    bool common = c->memory <= BW_MANAGED;
     if (c->kind == BW_MEM_DEVICE)
         return options->method ? c->usual : bw_chosen(options->accesses, c->access, c->usual);
     return bw_chosen(options->memories, c->memory, common) &&
@@ -41,6 +42,8 @@ static bool cell_chosen(const bw_request *options, const cell *c) {
 
 static bool direction_chosen(const bw_request *options, const cell *c, bw_direction direction) {
     bool bare = !options->memories && !options->accesses;
+    if (c->memory == BW_UNTOUCHED && direction != BW_D2H)
+        return false; /* there is nothing in it to upload */
     if (c->kind == BW_MEM_DEVICE || direction == BW_D2D)
         return c->kind == BW_MEM_DEVICE && direction == BW_D2D &&
                bw_chosen(options->directions, direction, bare);

@@ -163,16 +163,12 @@ static bw_status check(bw_flow *flow, int64_t *bad, bw_error *error) {
 
     const pipeline *p = flow->method_data;
     bw_pattern pattern = bw_flow_pattern(flow);
-    pattern.bytes = pattern.stride;
+
     for (uint64_t i = 0; i < p->rounds; i++) {
         pattern.factor *= FACTOR;
         pattern.addend = pattern.addend * FACTOR + ADDEND;
     }
-    BW_TRY(bw_check_on(BW_ON_HOST, flow->state.dst, (bw_range){0, bw_round_up(flow->spec.bytes, 8)},
-                       &pattern, bad, error));
-    if (*bad >= (int64_t)flow->spec.bytes)
-        *bad = -1; /* the last word's spare bytes */
-    return bw_flow_clear_fill(flow, *bad, error);
+    return bw_flow_check_payload(flow, pattern, bad, error);
 }
 
 static void end(bw_flow *flow) {

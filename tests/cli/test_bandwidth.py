@@ -40,7 +40,7 @@ class Simulated(Case):
         rows = self.sim("hmm,memory=24", *EVERY_CELL, "--size=1,4097,1000003", "--samples=2").rows()
         own = """ pageable/mapped/fault managed/direct/prefetch managed/mapped/fault
             registered/direct/copy registered/mapped/kernel
-            write-combined/direct/copy write-combined/mapped/kernel"""
+            write-combined/direct/copy write-combined/mapped/kernel untouched/direct/copy"""
         self.assertEqual(cells_of(rows), allowed(SHARED_CELLS + own))
         for row in rows:
             self.assertTrue(row["verified"], row)
@@ -207,7 +207,7 @@ class Simulated(Case):
 class OnPocl(Case):
     def test_every_cell_at_awkward_sizes(self):
         rows = self.pocl(*EVERY_CELL, "--size=1,1000003", "--samples=2").rows()
-        own = " pageable/mapped/map pinned/mapped/map managed/mapped/svm"
+        own = " pageable/mapped/map pinned/mapped/map managed/mapped/svm untouched/direct/copy"
         self.assertEqual(cells_of(rows), allowed(SHARED_CELLS + own))
         for row in rows:
             self.assertEqual(

@@ -63,7 +63,9 @@ const char *cudaGetErrorString(cudaError_t error) {
 
 cudaError_t cudaDriverGetVersion(int *driverVersion) {
     SIM_CALL;
-    *driverVersion = sim_flag("no-driver") ? 0 : sim_flag("old-driver") ? 11040 : CUDART_VERSION;
+    *driverVersion = sim_flag("no-driver")    ? 0
+                     : sim_flag("old-driver") ? 11040
+                                              : (int)sim_number("driver", CUDART_VERSION);
     return cudaSuccess;
 }
 

@@ -8,7 +8,8 @@
  *   duplex=X                          a factor on large copies whose directions alternate
  *   replays=X bad-tlps=X              errors for each transfer, and for each upload
  *   spell-KEY=X from=S until=S        KEY is X for a while; also gen, width, hang, abort, sticky
- *   confidential
+ *   confidential driver=VERSION
+ *   serial                            copies and kernels take turns
  *   idle=SECONDS                      the link is Gen1 until it has carried traffic for so long
  *   first=N                           CUDA sees the cards from N on, as with CUDA_VISIBLE_DEVICES
  *   mig                               all devices are slices of card 0
@@ -17,7 +18,7 @@
  *   zero-stamps reversed-stamps close-stamps
  *   drop-byte                         copies leave out their middle byte
  *   flip-up=N flip-down=N             every Nth upload, or other copy, gets one wrong bit
- *   bad-fill bad-check                those kernels are faulty
+ *   bad-fill bad-check bad-gather     those kernels are faulty
  *   cached                            kernels' bytes never cross the link, at an ordinary rate
  *   one-way-stamps                    the time between two stamps round a download is NaN
  *   hang=BYTES abort=BYTES            a copy of that size never ends, or aborts the process

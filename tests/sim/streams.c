@@ -28,11 +28,11 @@ typedef struct {
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #include "backends/kernels.h"
 
-enum { COPY, FILL, CHECK, COMPUTE, CHASE, MEMCPY, PREFETCH, AWAIT };
+enum { COPY, FILL, CHECK, COMPUTE, CHASE, GATHER, MEMCPY, PREFETCH, AWAIT };
 static void (*const kernels[])(u8 *, u64, const u8 *, u64, u64, u64, u64,
-                               u64) = {bw_copy, bw_fill, bw_check, bw_compute, bw_chase};
-const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {kernels, kernels + 1, kernels + 2,
-                                                      kernels + 3, kernels + 4};
+                               u64) = {bw_copy, bw_fill, bw_check, bw_compute, bw_chase, bw_gather};
+const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {kernels,     kernels + 1, kernels + 2,
+                                                      kernels + 3, kernels + 4, kernels + 5};
 
 typedef struct command {
     struct command *next;
@@ -91,6 +91,9 @@ static void execute(const command *c) {
         kernels[c->what](c->dst, c->dst_offset, c->src, c->src_offset, c->bytes, c->a, c->b, c->c);
         if (c->what == FILL && c->bytes >= 64 && sim_flag_for(c->card, "bad-fill"))
             c->dst[c->dst_offset + c->bytes - 1] ^= 1;
+        if (c->what == GATHER && sim_flag_for(c->card, "bad-gather"))
+            c->dst[*(const u32 *)(const void *)((c->a & 1 ? c->src : c->dst) + (c->a & ~1UL)) *
+                   c->c] ^= 1;
         if (c->what == CHECK && sim_flag_for(c->card, "bad-check"))
             c->dst[c->dst_offset + 4] ^= 1;
         protect(c, true);
@@ -127,7 +130,8 @@ static sim_card *card_of(cudaStream_t stream) {
 /* Engines take commands in the order of queuing. */
 static void enqueue(command c, int engine, double seconds) {
     double *engine_free =
-        &card_of(c.stream)->free_at[engine == 1 && sim_flag("one-engine") ? 0 : engine];
+        &card_of(c.stream)
+             ->free_at[sim_flag("serial") || (engine == 1 && sim_flag("one-engine")) ? 0 : engine];
     sim_advance_to(sim_now() + 1e-6);
     if (c.what != AWAIT)
         *engine_free = c.stream->free_at =
@@ -198,6 +202,33 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     return cudaSuccess;
 }
 
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemcpyBatchAsync(void *const *dsts, const void *const *srcs, const size_t *sizes,
+                                 size_t count, struct cudaMemcpyAttributes *attrs,
+                                 size_t *attrsIdxs, size_t numAttrs, cudaStream_t stream) {
+#elif CUDART_VERSION >= 12080
+cudaError_t cudaMemcpyBatchAsync(void **dsts, void **srcs, size_t *sizes, size_t count,
+                                 struct cudaMemcpyAttributes *attrs, size_t *attrsIdxs,
+                                 size_t numAttrs, size_t *failIdx, cudaStream_t stream) {
+#endif
+#if CUDART_VERSION >= 12080
+    SIM_CALL;
+    for (size_t i = 0; i < count; i++) {
+        sim_way way = sim_kind_of(dsts[i], sizes[i]) == SIM_DEVICE ? SIM_UP : SIM_DOWN;
+        if (sim_kind_of(way == SIM_UP ? srcs[i] : dsts[i], sizes[i]) != SIM_PINNED || numAttrs != 1)
+            abort();
+        enqueue((command){.what = MEMCPY,
+                          .stream = stream,
+                          .dst = dsts[i],
+                          .src = srcs[i],
+                          .bytes = sizes[i],
+                          .a = way == SIM_UP ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost},
+                (int)way, carry_pinned(stream, way, sizes[i]) - 1e-6);
+    }
+    return cudaSuccess;
+}
+#endif
+
 /* The time that a kernel spends on one of its buffers. */
 static double reach(command *c, bool is_source) {
     const u8 *start = is_source ? c->src + c->src_offset : c->dst + c->dst_offset;
@@ -244,9 +275,9 @@ cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count, struct cudaMe
                                  unsigned int flags, cudaStream_t stream) {
     bool up = location.type == cudaMemLocationTypeDevice;
 #else
-cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count, int dstDevice,
-                                 cudaStream_t stream) {
-    bool up = dstDevice != cudaCpuDeviceId;
+    cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count, int dstDevice,
+                                     cudaStream_t stream) {
+        bool up = dstDevice != cudaCpuDeviceId;
 #endif
     SIM_CALL;
     if (sim_kind_of(devPtr, count) != SIM_MANAGED || sim_flag("no-concurrent"))

@@ -176,6 +176,7 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
         self_check ? NULL : bw_health_summary(arena, run),
         gain_text(arena, "Pinning", gain(run, BW_PINNED, BW_BY_COPY)),
         staging_text(arena, run),
+        bw_scatter_summary(arena, run),
     };
     bw_texts present = {0};
     for (size_t i = 0; i < BW_COUNT(sentences); i++)

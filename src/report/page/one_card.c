@@ -26,6 +26,9 @@ CELL(reason) { return row->true_gb_per_s > 0 ? row->reason : NULL; }
 CELL(speedup) { return unless_invalid(row, number(arena, row->speedup, 2, "x")); }
 CELL(ideal) { return number(arena, row->ideal_speedup, 2, "x"); }
 CELL(overlapped) { return number(arena, row->overlap_percent, 0, "%"); }
+CELL(of_idle) { return unless_invalid(row, number(arena, 100 * row->gb_per_s / row->alone_gb_per_s, 0, "%")); }
+CELL(load) { return number(arena, row->load_gb_per_s, 0, ""); }
+CELL(pieces) { return bw_format(arena, "%" PRId64 " of %s", row->pieces, bw_size_cell(arena, row)); }
 CELL(true_rate) { return row->true_gb_per_s > 0 ? bw_rate_text(arena, row->true_gb_per_s) : "-"; }
 /* clang-format on */
 
@@ -77,6 +80,12 @@ static const view views[] = {
     {BW_TEST_HOST, "The host's side: GB/s of one thread, or time; speed against pageable memory", NULL,
      {{"memory", memory}, {"action", method}, {"size", bw_size_cell}},
      {{NULL, rate_or_cost}, {"speed", speedup}}, false},
+    {BW_TEST_SCATTER, "Scattered pieces: median GB/s, and the gain over a copy for each", NULL,
+     {{"direction", bw_direction_cell}, {"pieces", pieces}, {"method", method}},
+     {{NULL, bw_rate_cell}, {"gain", speedup}}, false},
+    {BW_TEST_CONTENTION, " pinned copy beside other work; median GB/s", bw_size_cell,
+     {{"direction", bw_direction_cell}, {"beside", variant}},
+     {{NULL, bw_rate_cell}, {"of idle", of_idle}, {"load", load}}, false},
     {BW_TEST_SELF_CHECK, ", with mistakes made on purpose; GB/s", device,
      {{"mistake", variant}},
      {{"false", plain_rate}, {"true", true_rate}, {"outcome", reason}}, false},
@@ -187,6 +196,8 @@ static void add_section(bw_page *page, const bw_run *run, const view *v, const b
     }
     g.ratio = v->compares && g.devices.count == 2 && !g.changes;
     add_header(&g, run);
+    if (v->test == BW_TEST_SCATTER)
+        bw_advise_on_scatter(arena, &g.section, rows);
     bw_row_groups lines = bw_group_rows(arena, rows, bw_row_key);
     BW_EACH (alike, lines) {
         add_lines(&g, alike, v != &sweep_view);
@@ -215,6 +226,9 @@ void bw_add_card_sections(bw_page *page, const bw_run *run, const bw_rows *rows)
         if (v == views && bw_group_rows(page->arena, of_test, bw_size_cell).count >= BW_SWEEP_SIZES)
             v = &sweep_view;
         bw_row_groups sections = bw_group_rows(page->arena, of_test, v->split ? v->split : test);
+        BW_EACH (section, sections)
+            if (v->test == BW_TEST_SCATTER)
+                bw_sort_scatter(section);
         BW_EACH (section, sections)
             add_section(page, run, v, section);
     }

@@ -64,6 +64,12 @@ const char *bw_footer(bw_arena *arena, const bw_run *run);
 void bw_add_card_sections(bw_page *page, const bw_run *run, const bw_rows *rows);
 void bw_add_concurrent_section(bw_page *page, const bw_rows *all);
 void bw_add_peer_sections(bw_page *page, const bw_rows *all);
+/* By direction and size, so that the methods stand together. */
+void bw_sort_scatter(bw_rows *rows);
+/* Adds a remark for each device and direction: which method wins at which size. */
+void bw_advise_on_scatter(bw_arena *arena, bw_section *section, const bw_rows *sorted);
+/* The largest gain, as a sentence; NULL without one. */
+const char *bw_scatter_summary(bw_arena *arena, const bw_run *run);
 void bw_add_soak_section(bw_page *page, const bw_result *row);
 /* What the run's soaks have shown; NULL if it has none. */
 const char *bw_soak_summary(bw_arena *arena, const bw_run *run);
