@@ -20,29 +20,32 @@ libcore_la_LIBADD = $(JANSSON_LIBS) $(NUMA_LIBS)
 libcore_la_SOURCES = \
 	src/commands/commands.h src/commands/link.c src/commands/list.c src/commands/measure.c \
 	src/commands/report.c src/commands/results.c src/commands/results.h \
-	src/cli/help.c src/cli/legacy.c src/cli/legacy.h src/cli/option_table.c \
-	src/cli/option_table.h src/cli/options.c src/cli/options.h src/cli/units.c src/cli/units.h \
+	src/cli/help.c src/cli/legacy.c src/cli/legacy.h src/cli/nvbandwidth.c \
+	src/cli/option_table.c src/cli/option_table.h src/cli/options.c src/cli/options.h \
+	src/cli/units.c src/cli/units.h \
 	src/report/formats/check.c src/report/formats/compat.c src/report/formats/compat.h \
 	src/report/formats/csv.c src/report/formats/formats.h src/report/formats/html.c \
-	src/report/formats/html.h src/report/formats/json.c src/report/formats/list.c \
-	src/report/formats/prometheus.c src/report/formats/scale.h src/report/formats/svg.c \
-	src/report/formats/table.c src/report/migrate.c src/report/migrate.h src/report/output.c \
-	src/report/output.h src/report/page/across_cards.c src/report/page/conclusion.c \
-	src/report/page/health.c src/report/page/one_card.c src/report/page/page.c \
-	src/report/page/page.h src/report/page/scatter.c src/report/page/soak.c \
-	src/report/page/survey.c src/report/read.c src/report/read.h \
+	src/report/formats/html.h src/report/formats/json.c src/report/formats/json_values.h \
+	src/report/formats/list.c src/report/formats/nvbandwidth.c src/report/formats/prometheus.c \
+	src/report/formats/scale.h src/report/formats/svg.c src/report/formats/table.c \
+	src/report/migrate.c src/report/migrate.h src/report/output.c src/report/output.h \
+	src/report/page/across_cards.c src/report/page/conclusion.c src/report/page/health.c \
+	src/report/page/matrices.c src/report/page/matrices.h src/report/page/numa.c \
+	src/report/page/one_card.c src/report/page/page.c src/report/page/page.h \
+	src/report/page/scatter.c src/report/page/soak.c src/report/page/survey.c \
+	src/report/read.c src/report/read.h \
 	src/run/discovery.c src/run/discovery.h src/run/dispatch.c src/run/dispatch.h \
 	src/run/message.c src/run/message.h src/run/origin.c src/run/origin.h src/run/plan.c \
 	src/run/plan.h src/run/progress.c src/run/progress.h src/run/runner.c src/run/runner.h \
 	src/run/supervisor.c src/run/supervisor.h src/run/task.c src/run/task.h src/run/worker.c \
 	src/run/worker.h \
 	src/suites/bandwidth.c src/suites/concurrent.c src/suites/contention.c src/suites/host.c \
-	src/suites/job.c src/suites/job.h src/suites/latency.c src/suites/overlap.c \
-	src/suites/peer.c src/suites/scatter.c src/suites/self_check.c src/suites/soak.c \
-	src/suites/suites.c src/suites/suites.h \
-	src/methods/direct.c src/methods/methods.h src/methods/migrate.c src/methods/round_trip.c \
-	src/methods/round_trip.h src/methods/staged.c src/methods/stream_copy.c \
-	src/methods/stream_copy.h src/methods/untouched.c \
+	src/suites/job.c src/suites/job.h src/suites/latency.c src/suites/numa.c \
+	src/suites/overlap.c src/suites/peer.c src/suites/scatter.c src/suites/self_check.c \
+	src/suites/soak.c src/suites/suites.c src/suites/suites.h \
+	src/methods/chase.c src/methods/direct.c src/methods/methods.h src/methods/migrate.c \
+	src/methods/relay.c src/methods/round_trip.c src/methods/round_trip.h src/methods/staged.c \
+	src/methods/stream_copy.c src/methods/stream_copy.h src/methods/untouched.c \
 	src/sampling/byte_counter.c src/sampling/byte_counter.h src/sampling/evidence.c \
 	src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h src/sampling/pattern.c \
 	src/sampling/pattern.h src/sampling/sampler.c src/sampling/sampler.h src/sampling/timing.c \
@@ -54,18 +57,19 @@ libcore_la_SOURCES = \
 	src/device/placement.h src/device/select.c src/device/unseen.c src/device/unseen.h \
 	src/judge/baseline.c src/judge/baseline.h src/judge/checks.c src/judge/checks.h \
 	src/judge/cluster.c src/judge/cluster.h src/judge/diagnose.c src/judge/health.c \
-	src/judge/health.h src/judge/relate.c src/judge/shortfall.c src/judge/shortfall.h \
-	src/judge/soak_log.c src/judge/soak_log.h src/judge/sweep.c src/judge/sweep.h \
-	src/judge/testimony.c src/judge/testimony.h src/judge/thresholds.h src/judge/timeline.c \
-	src/judge/timeline.h src/judge/verdict.c src/judge/verdict.h \
+	src/judge/health.h src/judge/pairs.c src/judge/pairs.h src/judge/relate.c \
+	src/judge/shortfall.c src/judge/shortfall.h src/judge/soak_log.c src/judge/soak_log.h \
+	src/judge/sweep.c src/judge/sweep.h src/judge/testimony.c src/judge/testimony.h \
+	src/judge/thresholds.h src/judge/timeline.c src/judge/timeline.h src/judge/verdict.c \
+	src/judge/verdict.h \
 	src/link/errors.c src/link/errors.h src/link/monitor.c src/link/monitor.h src/link/nvml.c \
 	src/link/path.c src/link/path.h src/link/pcie.c src/link/pcie.h src/link/platform.c \
 	src/link/platform.h src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c \
 	src/link/telemetry.h src/link/topology.c src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
-	src/model/fields.h src/model/findings.c src/model/findings.h src/model/packing.c \
-	src/model/packing.h src/model/record.c src/model/record.h src/model/request.h \
-	src/model/vocabulary.c src/model/vocabulary.h \
+	src/model/fields.h src/model/findings.c src/model/findings.h src/model/nvbandwidth.c \
+	src/model/nvbandwidth.h src/model/packing.c src/model/packing.h src/model/record.c \
+	src/model/record.h src/model/request.h src/model/vocabulary.c src/model/vocabulary.h \
 	src/util/arena.c src/util/arena.h src/util/index.c src/util/index.h src/util/resources.c \
 	src/util/resources.h src/util/signals.c src/util/signals.h src/util/statistics.c \
 	src/util/statistics.h src/util/system.c src/util/system.h src/util/text.c src/util/text.h \
@@ -122,7 +126,7 @@ nobase_dist_doc_DATA = CONTRIBUTING.md LICENSE README docs/backends.md docs/buil
 	examples/staged.cu
 EXTRA_DIST += data/bwtest.bash
 completiondir = $(datadir)/bash-completion/completions
-LEGACY_NAMES = bandwidthTest oclBandwidthTest
+LEGACY_NAMES = bandwidthTest nvbandwidth oclBandwidthTest
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(completiondir)'

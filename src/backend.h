@@ -202,12 +202,15 @@ typedef struct {
      * It serves only for `map` and BW_KERNEL_COPY. */
     bw_status (*slice)(bw_context *context, bw_buffer *whole, uint64_t offset, uint64_t bytes,
                        bw_buffer **part, bw_error *error);
-    /* Lets `copy` go directly between two devices' buffers, or answers BW_UNSUPPORTED. */
+    /* Lets the context's copies and kernels use the peer's device buffers directly, or answers
+     * BW_UNSUPPORTED. */
     bw_status (*enable_peer)(bw_context *context, bw_context *peer, bw_error *error);
     /* Queues copies in one call, to run in any order. All are between the same pinned buffer and
      * the same device buffer, and have no stamps. */
     bw_status (*copy_batch)(bw_queue *queue, const bw_command *commands, uint64_t count,
                             bw_error *error);
+    /* Undoes a successful enable_peer, once no command uses it. It may be NULL. */
+    bw_status (*disable_peer)(bw_context *context, bw_context *peer, bw_error *error);
 } bw_backend;
 
 extern BW_EXPORT const bw_backend bwtest_backend;

@@ -1,8 +1,10 @@
 /* Picks a command. The locale is never set, so numbers read and print the same everywhere. */
+#include "cli/legacy.h"
 #include "cli/option_table.h"
 #include "commands/commands.h"
 #include "commands/results.h"
 #include "config.h"
+#include "report/formats/compat.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -12,7 +14,10 @@
 static bw_exit describe_self(bw_arena *arena, const bw_request *options) {
     (void)arena;
     if (options->help)
-        bw_print_help(stdout);
+        (options->compat && options->compat->has_cases ? bw_print_nvbandwidth_help
+                                                       : bw_print_help)(stdout);
+    else if (options->nv.list)
+        bw_list_nvbandwidth(stdout);
     else if (options->version)
         puts(PACKAGE_STRING);
     else
@@ -21,7 +26,7 @@ static bw_exit describe_self(bw_arena *arena, const bw_request *options) {
 }
 
 static bw_program_command *pick(const bw_request *options) {
-    if (options->help || options->version || options->complete)
+    if (options->help || options->version || options->complete || options->nv.list)
         return describe_self;
     if (bw_asks_about_link(options))
         return bw_link_command;
@@ -49,7 +54,14 @@ int main(int argc, char **argv) {
     for (int i = 0; i < argc; i++)
         BW_PUSH(&arena, arguments, argv[i]);
     const char *problem = bw_parse_options(&arena, &arguments, getenv("BWTEST_EXCLUDE"), &options);
+    BW_EACH (warning, options.warnings)
+        bw_complain("warning: %s", *warning);
     bw_exit status = problem ? bw_usage_error(problem) : pick(&options)(&arena, &options);
+    /* Some callers of the other tools look for this word, and not at the status. */
+    if (options.compat && status != BW_EXIT_OK)
+        bw_complain("error: %s has failed", options.compat->name);
+    if (options.compat && options.compat->has_cases && status != BW_EXIT_OK)
+        status = BW_EXIT_FAILED;
     bw_arena_free(&arena);
     return (int)status;
 }

@@ -1,13 +1,15 @@
 # Included by Makefile.am. The dummy -rpath makes libtool build modules that are never installed.
 
-check_LTLIBRARIES =
+check_LTLIBRARIES = tests/twin/bwtest-twin.la
 TEST_MODULE_LDFLAGS = $(MODULE_LDFLAGS) -rpath /nowhere
+tests_twin_bwtest_twin_la_SOURCES = tests/sim/twin.c
+tests_twin_bwtest_twin_la_LDFLAGS = $(TEST_MODULE_LDFLAGS) -Wl,-Bsymbolic
 
 if HAVE_CUDA
 check_LTLIBRARIES += tests/sim/bwtest-cuda.la
 tests_sim_bwtest_cuda_la_SOURCES = $(CUDA_C_SOURCES) tests/sim/clock.c tests/sim/machine.c \
-	tests/sim/memory.c tests/sim/nvml.c tests/sim/script.c tests/sim/script.h \
-	tests/sim/sim.h tests/sim/streams.c
+	tests/sim/memory.c tests/sim/nodes.c tests/sim/nvml.c tests/sim/peers.c \
+	tests/sim/script.c tests/sim/script.h tests/sim/sim.h tests/sim/streams.c
 tests_sim_bwtest_cuda_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 tests_sim_bwtest_cuda_la_LDFLAGS = $(TEST_MODULE_LDFLAGS)
 endif
@@ -43,9 +45,10 @@ CLI_TESTS = \
 	tests/cli/test_cluster.py tests/cli/test_compat.py tests/cli/test_exclude.py \
 	tests/cli/test_findings.py tests/cli/test_fleet.py tests/cli/test_formats.py \
 	tests/cli/test_hardware.py tests/cli/test_health.py tests/cli/test_interruptions.py \
-	tests/cli/test_link.py tests/cli/test_options.py tests/cli/test_other_tests.py \
-	tests/cli/test_programs.py tests/cli/test_saved.py tests/cli/test_several_cards.py \
-	tests/cli/test_soak.py tests/cli/test_verdicts.py tests/cli/test_workers.py
+	tests/cli/test_link.py tests/cli/test_numa.py tests/cli/test_nvbandwidth.py \
+	tests/cli/test_options.py tests/cli/test_other_tests.py tests/cli/test_programs.py \
+	tests/cli/test_saved.py tests/cli/test_several_cards.py tests/cli/test_soak.py \
+	tests/cli/test_verdicts.py tests/cli/test_workers.py
 if HAVE_PYTHON
 TESTS += $(CLI_TESTS)
 endif

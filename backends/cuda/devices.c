@@ -162,6 +162,11 @@ static bw_status enable_peer(bw_context *context, bw_context *peer, bw_error *er
                           "cudaDeviceEnablePeerAccess", error);
 }
 
+static bw_status disable_peer(bw_context *context, bw_context *peer, bw_error *error) {
+    BW_TRY(bw_cuda_enter(context, error));
+    return CUDA(cudaDeviceDisablePeerAccess(peer->device));
+}
+
 const bw_backend bwtest_backend = {
     .abi = BW_ABI,
     .struct_bytes = sizeof(bw_backend),
@@ -197,4 +202,5 @@ const bw_backend bwtest_backend = {
     .slice = bw_cuda_slice,
     .enable_peer = enable_peer,
     .copy_batch = bw_cuda_copy_batch,
+    .disable_peer = disable_peer,
 };

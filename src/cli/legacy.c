@@ -2,10 +2,23 @@
 
 #include "cli/option_table.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+
+#define BINARY_SHMOO                                                                               \
+    {                                                                                              \
+        {1024, 20480, 1024}, {22528, 51200, 2048}, {61440, 102400, 10240},                         \
+            {204800, 1126400, 102400}, {2174976, 16855040, 1048576},                               \
+            {18952192, 33632256, 2097152}, {                                                       \
+            37826560, 67186688, 4194304                                                            \
+        }                                                                                          \
+    }
 
 static const bw_legacy_tool tools[] = {
     {.name = "bandwidthTest",
+     .tag = "bandwidthTest",
      .backend = "cuda",
      .memory = "pinned",
      .quick_bytes = 32000000,
@@ -18,26 +31,37 @@ static const bw_legacy_tool tools[] = {
                {36000000, 68000000, 4000000}},
      .unit = "GB/s",
      .unit_bytes = 1e9,
+     .timed_unit_bytes = 1e9,
      .bytes_word = "bytes",
      .passed = "Result = PASS",
      .failed = "Result = FAIL"},
     {.name = "oclBandwidthTest",
+     .tag = "oclBandwidthTest",
      .backend = "opencl",
      .memory = "pageable",
      .has_access = true,
      .quick_bytes = 33554432,
-     .shmoo = {{1024, 20480, 1024},
-               {22528, 51200, 2048},
-               {61440, 102400, 10240},
-               {204800, 1126400, 102400},
-               {2174976, 16855040, 1048576},
-               {18952192, 33632256, 2097152},
-               {37826560, 67186688, 4194304}},
+     .shmoo = BINARY_SHMOO,
      .unit = "MB/s",
      .unit_bytes = 1048576,
+     .timed_unit_bytes = 1048576,
      .bytes_word = "Bytes",
      .passed = "PASSED",
      .failed = "FAILED"},
+    /* It divides by 1000 milliseconds and then by 1024, and works the time out from a true MiB. */
+    {.name = "bandwidthTest-demo",
+     .tag = "bandwidthTest",
+     .backend = "cuda",
+     .memory = "pinned",
+     .quick_bytes = 33554432,
+     .shmoo = BINARY_SHMOO,
+     .unit = "MB/s",
+     .unit_bytes = 1024000,
+     .timed_unit_bytes = 1048576,
+     .bytes_word = "bytes",
+     .passed = "Result = PASS",
+     .failed = "Result = FAIL"},
+    {.name = "nvbandwidth", .has_cases = true},
 };
 
 const bw_legacy_tool *bw_find_legacy_tool(const char *name) {
@@ -47,12 +71,22 @@ const bw_legacy_tool *bw_find_legacy_tool(const char *name) {
     return NULL;
 }
 
+/* The path that was executed shows the link's folder even when PATH has found it. */
+static const bw_legacy_tool *tool_of_link(const char *program) {
+    char folder[PATH_MAX], real[PATH_MAX];
+    const char *executed = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    const char *path = bw_or(executed, program), *name = basename(program);
+    snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
+    bool demo = realpath(folder, real) && bw_is(basename(real), "demo_suite");
+    return bw_find_legacy_tool(demo && bw_is(name, "bandwidthTest") ? "bandwidthTest-demo" : name);
+}
+
 static const bw_legacy_tool *requested_tool(const bw_texts *arguments) {
     const bw_legacy_tool *tool = NULL;
     for (size_t i = 0; i < arguments->count; i++) {
         const char *word = arguments->items[i], *name = word + strspn(word, "-");
         if (i == 0)
-            tool = bw_find_legacy_tool(basename(word));
+            tool = tool_of_link(word);
         else if (name != word && strncasecmp(name, "compat=", 7) == 0)
             tool = bw_find_legacy_tool(name + 7);
         else if (name != word && strcasecmp(name, "compat") == 0 && i + 1 < arguments->count)
@@ -126,6 +160,8 @@ const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_request
     const bw_legacy_tool *tool = options->compat = requested_tool(arguments);
     if (!tool)
         return NULL;
+    if (tool->has_cases)
+        return bw_translate_nvbandwidth(arena, arguments, options);
     legacy_choices choices = {tool->backend, "0", tool->memory, "direct", false, false};
     bw_texts own = {0};
     BW_PUSH(arena, own, arguments->items[0]);
@@ -138,7 +174,12 @@ const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_request
             value = arguments->items[++i];
         if (among(arena, "test,duration,direction,format,json", name))
             return bw_format(arena, "--%s does not apply to %s", name, tool->name);
-        if (!absorb(arena, name, value, &choices, options))
+        if (absorb(arena, name, value, &choices, options))
+            continue;
+        if (!option && !value && arguments->items[i][0] != '-')
+            BW_PUSH(arena, options->warnings,
+                    bw_format(arena, "'%s' is no option, and is passed over", word));
+        else
             BW_PUSH(arena, own,
                     bw_format(arena, "--%s%s%s", name, value ? "=" : "", bw_or(value, "")));
     }

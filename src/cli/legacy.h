@@ -1,4 +1,4 @@
-/* The command lines of bandwidthTest and oclBandwidthTest. */
+/* The command lines of the tools that bwtest stands in for. */
 #ifndef BW_LEGACY_H
 #define BW_LEGACY_H
 
@@ -11,5 +11,9 @@ const bw_legacy_tool *bw_find_legacy_tool(const char *name);
 const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_request *options);
 /* Fills in the tool's sizes for the quick and shmoo modes. */
 void bw_legacy_sizes(bw_arena *arena, bw_request *options);
+
+/* The same for nvbandwidth, whose syntax is another. */
+const char *bw_translate_nvbandwidth(bw_arena *arena, bw_texts *arguments, bw_request *options);
+void bw_print_nvbandwidth_help(FILE *out);
 
 #endif

@@ -156,8 +156,8 @@ SETTER(set_expected_link) {
     return known ? NULL : "a generation and a width, such as gen5x16";
 }
 
-SETTER(set_judge) {
-    return bw_parse_rate(value, &options->judge_gb_per_s);
+SETTER(set_rate) {
+    return bw_parse_rate(value, MEMBER(double));
 }
 
 SETTER(set_tolerance) {
@@ -174,7 +174,8 @@ SETTER(set_min) {
 
 SETTER(set_compat) {
     const char *name = NULL, *problem = choose(arena, option, value, &name);
-    options->compat = problem ? NULL : bw_find_legacy_tool(name);
+    if (!problem)
+        options->compat = bw_find_legacy_tool(name);
     return problem;
 }
 
@@ -198,6 +199,8 @@ static const bw_option table[] = {
     {"htod", NULL, add_word, AT(directions), "h2d", .words = &bw_direction_words, .help = "add h2d"},
     {"dtoh", NULL, add_word, AT(directions), "d2h", .words = &bw_direction_words, .help = "add d2h"},
     {"dtod", NULL, add_word, AT(directions), "d2d", .words = &bw_direction_words, .help = "add d2d"},
+    {"peer", "LIST", add_choice, AT(peer), "pairs,one-to-all,all-to-one,latency,push,pull,all",
+     .list = true, .help = "what the peer test runs (default: pairs,push)"},
     {"size", "LIST", add_size, .list = true,
      .help = "bytes per transfer: 4096, 64K, 1.5G, 32MB (default: 256MiB)"},
     {"mode", "MODE", set_choice, AT(mode), "quick,range,shmoo",
@@ -235,18 +238,22 @@ static const bw_option table[] = {
     {"expect-link", "LINK", set_expected_link, .help = "exit 4 if a link is below gen5x16, say"},
     {"min", "RATE", set_min,
      .help = "exit 4 if a pinned one-way copy is below 20GB/s, say, or 80% of the link"},
+    {"min-peer", "RATE", set_rate, AT(min_peer_gb_per_s),
+     .help = "exit 4 if a direct copy from card to card is slower"},
     {"baseline", "FILE", set_text, AT(baseline), .help = "compare with a saved run; exit 4 on a drop"},
     {"tolerance", "PERCENT", set_tolerance, .help = "the drop that still passes (default: 5%)"},
 
     {"list", NULL, set_flag, AT(list), .heading = "Other jobs",
      .help = "show cards, backends, links and capabilities"},
     {"link-of", "ADDRESS", set_address, .help = "show the path and limit of a PCI device, or of all GPUs"},
-    {"judge", "RATE", set_judge, .help = "hold another tool's figure against --link or --link-of"},
+    {"judge", "RATE", set_rate, AT(judge_gb_per_s),
+     .help = "hold another tool's figure against --link or --link-of"},
     {"self-check", NULL, set_flag, AT(self_check),
      .help = "make the classic mistakes, and show what catches them"},
     {"report", NULL, set_flag, AT(report), .help = "read saved JSON files instead of measuring"},
-    {"compat", "TOOL", set_compat, .choices = "bandwidthTest,oclBandwidthTest",
-     .help = "take an older tool's options and print its output"},
+    {"compat", "TOOL", set_compat, .choices =
+     "nvbandwidth,bandwidthTest,bandwidthTest-demo,oclBandwidthTest",
+     .help = "take another tool's options and print its output"},
     {"complete", "WORD", set_text, AT(complete), .help = "print completions for a shell"},
     {"help", NULL, set_flag, AT(help), .help = "show this text"},
     {"version", NULL, set_flag, AT(version), .help = "show the version"},

@@ -1,6 +1,7 @@
 #include "cli/legacy.h"
 #include "cli/option_table.h"
 #include "judge/thresholds.h"
+#include "link/sysfs.h"
 #include "util/system.h"
 
 #include <inttypes.h>
@@ -102,7 +103,15 @@ static const char *expand_sizes(bw_arena *arena, bw_request *options) {
     return NULL;
 }
 
+static bool node_exists(bw_arena *arena, const bw_request *options, bw_texts *names) {
+    bw_nodes nodes = bw_sysfs_nodes(arena, options->sysfs);
+    BW_EACH (node, nodes)
+        BW_PUSH(arena, *names, bw_format(arena, "%d", *node));
+    return bw_contains(names, bw_format(arena, "%" PRId64, options->numa));
+}
+
 static const char *check_combination(bw_arena *arena, const bw_request *options) {
+    bw_texts nodes = {0};
     bool judge = bw_known(options->judge_gb_per_s), link_job = bw_asks_about_link(options);
     bool checks = options->check || options->expected_cards || options->expected_link.source ||
                   options->baseline || bw_known(fmax(options->min_gb_per_s, options->min_percent));
@@ -125,6 +134,10 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
         return "--tolerance needs --baseline or --report";
     if (options->trace && !options->report && !bw_chosen(options->tests, BW_TEST_OVERLAP, false))
         return "--trace needs --test=overlap";
+    if (options->numa >= 0 && !node_exists(arena, options, &nodes))
+        return bw_format(arena,
+                         "--numa: there is no node %" PRId64 " with memory; the nodes are %s",
+                         options->numa, bw_join(arena, &nodes, ", "));
     if (!options->list && !link_job)
         return NULL;
     if (checks || options->outputs.count)
@@ -137,13 +150,14 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
 const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char *exclude,
                              bw_request *options) {
     *options = (bw_request){.arguments = *given,
-                            .numa = BW_NUMA_AUTO,
+                            .numa = BW_NUMA_UNLESS_PLACED,
                             .sysfs = "/sys",
                             .link = bw_blank_link("unknown"),
                             .judge_gb_per_s = NAN,
                             .tolerance_percent = NAN,
                             .min_gb_per_s = NAN,
-                            .min_percent = NAN};
+                            .min_percent = NAN,
+                            .min_peer_gb_per_s = NAN};
     bw_texts arguments = *given;
     const char *problem = bw_translate_legacy(arena, &arguments, options);
     bool only_files = false;
@@ -156,12 +170,16 @@ const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char 
         else
             problem = take_option(arena, &arguments, &at, options);
     }
-    if (problem || options->help || options->version || options->complete)
+    if (problem || options->help || options->version || options->complete || options->nv.list)
         return problem;
     if (exclude && *exclude)
         problem = apply(arena, bw_find_option("exclude"), "BWTEST_EXCLUDE", exclude, options);
     if (!problem)
         problem = check_combination(arena, options);
+    bool peers = !options->report && (options->peer.count || bw_known(options->min_peer_gb_per_s));
+    if (peers && !options->tests && bw_known(fmax(options->min_gb_per_s, options->min_percent)))
+        options->tests = BW_BIT(BW_TEST_BANDWIDTH);
+    options->tests |= peers ? BW_BIT(BW_TEST_PEER) : 0;
     if (options->duration_seconds > 0)
         options->tests |= BW_BIT(BW_TEST_SOAK);
     else

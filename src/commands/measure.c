@@ -2,6 +2,7 @@
 #include "commands/commands.h"
 #include "commands/results.h"
 #include "judge/health.h"
+#include "judge/pairs.h"
 #include "judge/sweep.h"
 #include "run/origin.h"
 #include "run/runner.h"
@@ -22,6 +23,7 @@ bw_exit bw_measure_command(bw_arena *arena, const bw_request *options) {
         bw_complain("interrupted; the finished rows are kept");
     bw_advise(&run);
     bw_mark_lopsided(arena, &run);
+    bw_mark_odd_pairs(arena, &run);
     BW_PUSH(arena, results.report.runs, run);
     return bw_deliver_results(&results);
 }

@@ -2,6 +2,7 @@
 
 #include "judge/baseline.h"
 #include "judge/health.h"
+#include "judge/pairs.h"
 #include "report/formats/compat.h"
 #include "report/read.h"
 #include "util/signals.h"
@@ -47,6 +48,8 @@ static void check(bw_arena *arena, const bw_request *options, const bw_baseline 
         bw_check_links(arena, run);
     if (minimum)
         bw_check_minimum(arena, run, options->min_gb_per_s, options->min_percent);
+    if (bw_known(options->min_peer_gb_per_s))
+        bw_check_peer_minimum(arena, run, options->min_peer_gb_per_s);
     if (options->baseline)
         bw_check_baseline(arena, run, baseline, options->tolerance_percent);
 }
@@ -66,6 +69,19 @@ static bw_writer *standard_writer(const bw_request *options) {
                                   : bw_write_table_and_check;
 }
 
+/* Those tools know only success and failure. */
+static bw_exit deliver_as_other_tool(const bw_request *options, const bw_run *run, bool written) {
+    bool nv = options->compat->has_cases;
+    bool passed = written && run->complete && !run->failed_checks.count &&
+                  !bw_count_verdict(run, BW_ERROR) &&
+                  (nv ? bw_nvbandwidth_is_whole(&options->nv, run) : bw_compat_is_whole(run));
+    if (!nv)
+        bw_write_compat(stdout, options, run, passed);
+    passed &= bw_finish_stdout(!nv || bw_write_nvbandwidth(stdout, &options->nv, run));
+    bw_tell_findings(run, passed);
+    return passed ? BW_EXIT_OK : BW_EXIT_FAILED;
+}
+
 bw_exit bw_deliver_results(bw_results *results) {
     const bw_request *options = results->options;
     const bw_run *run = results->report.runs.items;
@@ -78,11 +94,8 @@ bw_exit bw_deliver_results(bw_results *results) {
     bool written = bw_write_outputs(&results->outputs, &results->report);
     bw_release_signals();
 
-    if (options->compat) {
-        bool passed = status == BW_EXIT_OK && written && bw_compat_is_whole(run);
-        bw_write_compat(stdout, options, run, passed);
-        return bw_finish_stdout(true) && passed ? BW_EXIT_OK : BW_EXIT_FAILED;
-    }
+    if (options->compat)
+        return deliver_as_other_tool(options, run, written);
     bw_writer *write = standard_writer(options);
     written &= bw_finish_stdout(write(stdout, &results->report));
     BW_EACH (saved, results->report.runs)

@@ -1,6 +1,5 @@
 #include "device/open_device.h"
 
-#include "device/placement.h"
 #include "util/statistics.h"
 #include "util/system.h"
 
@@ -9,15 +8,13 @@
 #include <unistd.h>
 
 bw_process bw_this_process(bw_arena *arena, const bw_request *options, const atomic_bool *stop) {
-    bw_process process = {.options = options,
-                          .arena = arena,
-                          .stop = stop,
-                          .node = -1,
-                          .room = bw_host_room("/proc", "/sys"),
-                          .seed = (uint64_t)time(NULL) << 32 | (uint64_t)getpid()};
-    if (sched_getaffinity(0, sizeof process.allowed, &process.allowed) != 0)
-        CPU_ZERO(&process.allowed); /* every binding is then refused */
-    return process;
+    return (bw_process){.options = options,
+                        .arena = arena,
+                        .stop = stop,
+                        .placement = bw_inherited_placement(),
+                        .node = -1,
+                        .room = bw_host_room("/proc", "/sys"),
+                        .seed = (uint64_t)time(NULL) << 32 | (uint64_t)getpid()};
 }
 
 /* SplitMix64, so that one seed's pattern is no shifted copy of the next one's. */
@@ -40,7 +37,7 @@ void bw_bind_near(bw_open_device *opened) {
     bw_process *process = opened->process;
     if (process->node == opened->node)
         return;
-    const char *refusal = bw_bind(&process->allowed, opened->node);
+    const char *refusal = bw_bind(&process->placement, opened->node);
     process->node = opened->node;
     if (refusal && opened->node >= 0)
         bw_add_once(process->arena, &process->notes,
@@ -130,6 +127,8 @@ bw_status bw_open_devices(bw_process *process, const bw_devices *devices, bw_err
     if (!process->open)
         return BW_FAIL(error, BW_NO_MEMORY, "out of host memory");
     int64_t numa = process->options->numa;
+    if (numa == BW_NUMA_UNLESS_PLACED)
+        numa = process->placement.chosen ? BW_NUMA_OFF : BW_NUMA_AUTO;
     BW_EACH (device, *devices)
         process->open[process->open_count++] = (bw_open_device){
             .process = process,

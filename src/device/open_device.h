@@ -5,6 +5,7 @@
 
 #include "device/allocation.h"
 #include "device/device.h"
+#include "device/placement.h"
 #include "util/resources.h"
 #include "util/thread_pool.h"
 
@@ -51,7 +52,7 @@ typedef struct bw_process {
     void (*share_interim)(void *listener, const bw_result *row);
     void *listener;
 
-    cpu_set_t allowed;
+    bw_placement placement;
     int node; /* that the measuring thread is bound to, or -1 */
     bw_room room;
     uint64_t held_bytes; /* of that room */

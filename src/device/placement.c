@@ -5,9 +5,9 @@
 #ifdef HAVE_NUMA
 #include "util/system.h"
 
-#include <limits.h>
 #include <numa.h>
 #include <numaif.h>
+#include <string.h>
 
 static const char *bind_thread(const cpu_set_t *allowed, int node) {
     cpu_set_t near;
@@ -23,24 +23,45 @@ static const char *bind_thread(const cpu_set_t *allowed, int node) {
     return sched_setaffinity(0, sizeof near, &near) == 0 ? NULL : "its CPUs were refused";
 }
 
-const char *bw_bind(const cpu_set_t *allowed, int node) {
-    enum { BITS = CHAR_BIT * sizeof(long), NODES = 1024 };
-    if (numa_available() < 0)
-        return "the kernel or the container allows no NUMA policy";
-    if (sched_setaffinity(0, sizeof *allowed, allowed) != 0 ||
-        set_mempolicy(MPOL_DEFAULT, NULL, 0) != 0)
+/* The kernel cuts a request for every CPU down to the cpuset. */
+static bool narrower_than_cpuset(const cpu_set_t *cpus) {
+    cpu_set_t widest;
+    memset(&widest, 0xFF, sizeof widest);
+    bool read = sched_setaffinity(0, sizeof widest, &widest) == 0 &&
+                sched_getaffinity(0, sizeof widest, &widest) == 0;
+    return sched_setaffinity(0, sizeof *cpus, cpus) == 0 && read && !CPU_EQUAL(cpus, &widest);
+}
+
+bw_placement bw_inherited_placement(void) {
+    bw_placement inherited = {0};
+    if (get_mempolicy(&inherited.policy, inherited.nodes, BW_MOST_NODES + 1, NULL, 0) != 0)
+        inherited.policy = MPOL_DEFAULT;
+    inherited.chosen = inherited.policy != MPOL_DEFAULT;
+    if (sched_getaffinity(0, sizeof inherited.cpus, &inherited.cpus) ==
+        0) /* else every binding is refused */
+        inherited.chosen |= narrower_than_cpuset(&inherited.cpus);
+    return inherited;
+}
+
+const char *bw_bind(const bw_placement *inherited, int node) {
+    enum { BITS = CHAR_BIT * sizeof(long) };
+    bool policies = set_mempolicy(inherited->policy, inherited->nodes, BW_MOST_NODES + 1) == 0;
+    if (sched_setaffinity(0, sizeof inherited->cpus, &inherited->cpus) != 0)
         return "the kernel refused to change the binding";
     if (node < 0)
         return NULL;
-    if (node > numa_max_node() || node >= NODES)
+    if (node > numa_max_node() || node >= BW_MOST_NODES)
         return "there is no such node";
+    const char *refusal = bind_thread(&inherited->cpus, node);
+    /* Where a container forbids policies, a page lands on the node that first touches it. */
+    if (!policies)
+        return refusal;
     /* Preferred, not strict: a full node then costs speed, and the row says where the pages are. */
-    unsigned long nodes[NODES / BITS + 1] = {0};
-    nodes[node / BITS] = 1UL << node % BITS;
-    const char *refusal = bind_thread(allowed, node);
-    if (set_mempolicy(MPOL_PREFERRED, nodes, NODES + 1) != 0)
-        return "the job may not use its memory";
-    return refusal;
+    bw_placement wanted = {0};
+    wanted.nodes[node / BITS] = 1UL << node % BITS;
+    return set_mempolicy(MPOL_PREFERRED, wanted.nodes, BW_MOST_NODES + 1) == 0
+               ? refusal
+               : "the job may not use its memory";
 }
 
 int bw_page_node(const void *memory, uint64_t bytes) {
@@ -67,8 +88,12 @@ int bw_page_node(const void *memory, uint64_t bytes) {
 
 #else
 
-const char *bw_bind(const cpu_set_t *allowed, int node) {
-    (void)allowed, (void)node;
+bw_placement bw_inherited_placement(void) {
+    return (bw_placement){0};
+}
+
+const char *bw_bind(const bw_placement *inherited, int node) {
+    (void)inherited, (void)node;
     return "this bwtest was built without libnuma";
 }
 

@@ -50,25 +50,41 @@ bool bw_is_missing(const bw_run *run, const bw_unseen *gpu) {
     return !gpu->hidden && bw_selects_every_card(run);
 }
 
+const char *bw_below_minimum_text(bw_arena *arena, double gb_per_s, double least) {
+    return bw_format(arena, "%s GB/s is below the minimum of %s", bw_rate_text(arena, gb_per_s),
+                     bw_rate_text(arena, least));
+}
+
+static void hold_to_minimum(bw_arena *arena, bw_run *run, const bw_result *row, double gb_per_s,
+                            double percent) {
+    double least = bw_known(percent) ? row->limit_gb_per_s * percent / 100 : gb_per_s;
+    const char *why = !bw_usable(row)         ? "it has no usable figure to hold against --min"
+                      : !bw_known(least)      ? "no link limit is known, so give --min as a rate"
+                      : row->gb_per_s < least ? bw_below_minimum_text(arena, row->gb_per_s, least)
+                                              : NULL;
+    if (why)
+        bw_fail_row_check(arena, run, BW_CHECK_MIN, row, why);
+}
+
+static bool is_joint_pinned_copy(const bw_result *row) {
+    return row->test == BW_TEST_CONCURRENT && bw_is(row->variant, BW_VARIANT_TOGETHER) &&
+           row->memory == BW_PINNED && row->direction != BW_BIDIR;
+}
+
 void bw_check_minimum(bw_arena *arena, bw_run *run, double gb_per_s, double percent) {
     bw_texts checked = {0};
     bw_begin_check(run, BW_CHECK_MIN);
     BW_EACH (row, run->results) {
-        if (!bw_is_pinned_copy(row))
-            continue;
-        double least = bw_known(percent) ? row->limit_gb_per_s * percent / 100 : gb_per_s;
-        bw_add_once(arena, &checked, row->device);
-        if (!bw_usable(row))
-            bw_fail_row_check(arena, run, BW_CHECK_MIN, row,
-                              "it has no usable figure to hold against --min");
-        else if (!bw_known(least))
-            bw_fail_row_check(arena, run, BW_CHECK_MIN, row,
-                              "no link limit is known, so give --min as a rate");
-        else if (row->gb_per_s < least)
-            bw_fail_row_check(arena, run, BW_CHECK_MIN, row,
-                              bw_format(arena, "%s GB/s is below the minimum of %s",
-                                        bw_rate_text(arena, row->gb_per_s),
-                                        bw_rate_text(arena, least)));
+        if (bw_is_pinned_copy(row))
+            bw_add_once(arena, &checked, row->device);
+        if (bw_is_pinned_copy(row) || (is_joint_pinned_copy(row) && !row->parts.count))
+            hold_to_minimum(arena, run, row, gb_per_s, percent);
+        BW_EACH (share, row->parts) {
+            if (!is_joint_pinned_copy(row) || share->path)
+                continue;
+            bw_add_once(arena, &checked, share->device);
+            hold_to_minimum(arena, run, share, gb_per_s, percent);
+        }
     }
     bw_require_every_card(arena, run, BW_CHECK_MIN, &checked,
                           "no pinned one-way copy ran, so --min could not be checked");

@@ -8,6 +8,7 @@
 
 /* The values of failed_check_kinds. */
 #define BW_CHECK_MIN "min"
+#define BW_CHECK_MIN_PEER "min-peer"
 #define BW_CHECK_BASELINE "baseline"
 #define BW_CHECK_PRESENCE "presence"
 #define BW_CHECK_CARDS "expect-cards"
@@ -28,6 +29,7 @@ size_t bw_count_gpus(const bw_run *run);
 /* Whether it should have been measured, and could not be. */
 bool bw_is_missing(const bw_run *run, const bw_unseen *gpu);
 
+const char *bw_below_minimum_text(bw_arena *arena, double gb_per_s, double least);
 /* One of the two thresholds is NaN. */
 void bw_check_minimum(bw_arena *arena, bw_run *run, double gb_per_s, double percent);
 void bw_check_card_count(bw_arena *arena, bw_run *run, size_t least);

@@ -128,7 +128,7 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
             arena, row, BW_NOISY,
             "The samples spread by %.0f%%. Other work probably competes for the CPU, the memory or the card; try an idle machine, or more --samples.",
             row->spread_percent);
-    if (link && row->numa_node >= 0 && evidence->card_numa_node >= 0 &&
+    if (link && row->test != BW_TEST_NUMA && row->numa_node >= 0 && evidence->card_numa_node >= 0 &&
         row->numa_node != evidence->card_numa_node)
         bw_add_finding(
             arena, row, BW_REMOTE_NUMA,

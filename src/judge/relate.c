@@ -83,9 +83,14 @@ static void relate_concurrent(const bw_run *run, bw_result *row) {
     BW_EACH (part, row->parts) {
         bw_result like = *part;
         like.variant = "alone";
+        like.direction = row->direction;
         const bw_result *alone = part->path ? NULL : find(run, &like);
-        if (alone)
-            part->alone_gb_per_s = alone->gb_per_s;
+        if (!alone || bw_is(row->variant, like.variant))
+            continue;
+        part->alone_gb_per_s = alone->gb_per_s;
+        BW_EACH (way, alone->parts)
+            if (way->direction == part->direction)
+                part->alone_gb_per_s = way->gb_per_s;
     }
 }
 

@@ -56,22 +56,22 @@ static void take_row(bw_testimony *t, const bw_result *row, bool whole) {
                 (double)BW_MAX(row->samples_gb_per_s.count, 1);
 }
 
-/* Either card of a pair may have spoilt its bytes. One is blamed if all that it sent, or all that
- * it received, was spoilt. */
 static void take_pairs(bw_testimony *t, const bw_run *run, const bw_device_record *card,
                        bool sent) {
     const bw_result *spoilt = NULL;
     bool any_sound = false;
-    BW_EACH (row, run->results) {
-        if (!row->peer || !bw_known(row->gb_per_s) ||
-            !bw_same_card(bw_find_device(run, sent ? row->device : row->peer), card))
+    BW_EACH (whole, run->results) {
+        if (whole->test != BW_TEST_PEER || !bw_known(whole->gb_per_s))
             continue;
-        if (row->verdict == BW_INVALID)
-            t->false_figure = row;
-        if (row->direction == BW_BIDIR)
-            continue;
-        any_sound |= row->verified;
-        spoilt = row->verified ? spoilt : row;
+        for (size_t i = 0; i < BW_MAX(whole->parts.count, 1); i++) {
+            const bw_result *row = whole->parts.count ? &whole->parts.items[i] : whole;
+            if (!bw_same_card(bw_find_device(run, sent ? row->device : row->peer), card))
+                continue;
+            if (whole->verdict == BW_INVALID)
+                t->false_figure = whole;
+            any_sound |= row->verified;
+            spoilt = row->verified ? spoilt : row;
+        }
     }
     if (spoilt && !any_sound)
         t->corrupt = spoilt;
@@ -80,7 +80,7 @@ static void take_pairs(bw_testimony *t, const bw_run *run, const bw_device_recor
 bw_testimony bw_gather_testimony(const bw_run *run, const bw_device_record *card) {
     bw_testimony t = {.kept_share = 1};
     BW_EACH (row, run->results) {
-        if (bw_deliberate(row) || (row->peer && row->verdict != BW_ERROR))
+        if (bw_deliberate(row) || (row->test == BW_TEST_PEER && row->verdict != BW_ERROR))
             continue;
         if (bw_row_of_card(run, row, card))
             take_row(&t, row, true);

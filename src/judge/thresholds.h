@@ -101,6 +101,11 @@
 
 /* Many cards. */
 
+/* A pair is odd if this share of its like is better. Meshes that mix single and double NVLinks stay
+ * below it. */
+#define BW_ODD_PAIR_MAJORITY 0.75
+/* Losing one NVLink of four costs more than this, and noise far less. */
+#define BW_ODD_PAIR_RATIO 0.8
 /* Like cards on like hosts differ by a few percent. */
 #define BW_DEFAULT_TOLERANCE_PERCENT 5
 /* However noisy two runs are, a drop beyond this is no noise. */

@@ -80,7 +80,7 @@ static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evi
     row->gb_per_s = bw_median(&row->samples_gb_per_s);
     row->spread_percent = times->count > 1 ? bw_spread_percent(&row->samples_gb_per_s) : NAN;
     row->seconds = gigabytes / row->gb_per_s / transfers;
-    if (row->test == BW_TEST_LATENCY)
+    if (row->test == BW_TEST_LATENCY || bw_is(row->variant, BW_VARIANT_CHASE))
         row->p99_seconds = bw_quantile(times, 0.99) / transfers;
     bw_reals by_host = {0};
     BW_EACH (seconds, evidence->host_seconds)

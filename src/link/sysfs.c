@@ -71,6 +71,23 @@ bool bw_sysfs_path(const char *root, const bw_address *address, bw_path *path) {
     return true;
 }
 
+bw_nodes bw_sysfs_nodes(bw_arena *arena, const char *root) {
+    char text[4096];
+    bw_nodes nodes = {0};
+    bool read = bw_read_text(root, "devices/system/node/has_memory", text, sizeof text);
+    bw_texts ranges = bw_split(arena, read ? text : "", ',');
+    BW_EACH (range, ranges) {
+        char *end;
+        long first = strtol(*range, &end, 10),
+             last = *end == '-' ? strtol(end + 1, NULL, 10) : first;
+        for (long node = first; end != *range && node >= 0 && node <= last && node < 1024; node++)
+            BW_PUSH(arena, nodes, (int)node);
+    }
+    if (!nodes.count)
+        BW_PUSH(arena, nodes, 0);
+    return nodes;
+}
+
 int bw_sysfs_numa_node(const char *root, const bw_address *address) {
     char directory[PATH_MAX];
     uint64_t node;

@@ -20,6 +20,9 @@ bool bw_sysfs_in_guest(const char *root);
 /* Reads and resolves the path as it is now. False, with an empty path, if there is no such
  * device. */
 bool bw_sysfs_path(const char *root, const bw_address *address, bw_path *path);
+typedef BW_LIST(int) bw_nodes;
+/* The NUMA nodes that have memory; node 0 alone if the kernel lists none. */
+bw_nodes bw_sysfs_nodes(bw_arena *arena, const char *root);
 /* -1 when unknown. */
 int bw_sysfs_numa_node(const char *root, const bw_address *address);
 /* Completes an address whose domain is unknown. False unless exactly one of the vendor's devices

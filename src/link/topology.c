@@ -77,3 +77,8 @@ static double own_limit(const bw_link *link, const bw_link *other) {
 double bw_peer_limit(const bw_link *a, const bw_link *b) {
     return fmin(own_limit(a, b), own_limit(b, a));
 }
+
+double bw_card_limit(const bw_link *link) {
+    return link->hops.count ? hop_limit(&link->hops.items[link->hops.count - 1])
+                            : link->limit_gb_per_s;
+}

@@ -20,4 +20,7 @@ double bw_total_limit(bw_arena *arena, const bw_link *links, size_t count);
 /* The limit of a direct PCIe copy, which turns round below the links that both cards share. */
 double bw_peer_limit(const bw_link *a, const bw_link *b);
 
+/* That of the link into the card itself. */
+double bw_card_limit(const bw_link *link);
+
 #endif

@@ -30,6 +30,7 @@ typedef enum {
     X(BW_CONFIDENTIAL, "confidential", BW_OF_CARD, BW_LOW_RATE) \
     X(BW_REMOTE_NUMA, "remote-numa", BW_OF_CARD, BW_LOW_RATE) \
     X(BW_UNSTEADY, "unsteady", BW_OF_LINK | BW_OF_CARD, BW_BIT(BW_NOISY)) \
+    X(BW_ODD_PAIR, "odd-pair", BW_MANY_CAUSES, BW_BIT(BW_SLOW)) \
     X(BW_SLOW, "slow", BW_OF_LINK | BW_OF_CARD, 0) \
     X(BW_LOPSIDED, "lopsided", BW_OF_CARD | BW_MANY_CAUSES, 0) \
     X(BW_CLOCK_MISMATCH, "clock-mismatch", BW_CATCHES, 0) \

@@ -36,6 +36,11 @@ bool bw_is_pinned_copy(const bw_result *row) {
            (row->direction == BW_H2D || row->direction == BW_D2H);
 }
 
+bool bw_is_pair_rate(const bw_result *row) {
+    return row->test == BW_TEST_PEER && row->peer && row->direction == BW_D2D &&
+           !bw_is(row->variant, BW_VARIANT_CHASE);
+}
+
 bw_device_record *bw_find_device(const bw_run *run, const char *id) {
     BW_EACH (device, run->devices)
         if (bw_is(device->id, id))

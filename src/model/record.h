@@ -14,6 +14,18 @@
 #define BW_HOP_TUNNEL "a tunnel, whose speed is nominal"
 #define BW_HOP_EMULATED "emulated, with an invented link"
 
+/* Variants of rows that more than one layer knows. A push between two cards has none. */
+#define BW_VARIANT_CHASE "pointer-chase"
+#define BW_VARIANT_NODE "node-" /* and its number */
+#define BW_VARIANT_PULL "pull"
+#define BW_VARIANT_TOGETHER "together"
+#define BW_VARIANT_PUSH_OUT "one-to-all"
+#define BW_VARIANT_PULL_OUT "one-to-all-pull"
+#define BW_VARIANT_PUSH_IN "all-to-one"
+#define BW_VARIANT_PULL_IN "all-to-one-pull"
+/* The reason of a peer row that is skipped for nothing but the machine's make-up. */
+#define BW_NO_DIRECT_PATH "it needs two cards with a direct path"
+
 typedef struct {
     const char *address, *id;
     int64_t generation, width, max_generation, max_width;
@@ -216,6 +228,8 @@ bool bw_is_false(const bw_result *row);
 bool bw_usable(const bw_result *row);
 /* Whether it is the row that says most about a link: a pinned, one-way copy by itself. */
 bool bw_is_pinned_copy(const bw_result *row);
+/* Whether it is the rate from one card to one other. */
+bool bw_is_pair_rate(const bw_result *row);
 /* NULL if there is none. */
 bw_device_record *bw_find_device(const bw_run *run, const char *id);
 const bw_finding *bw_find_finding(const bw_result *row, bw_finding_id id);

@@ -3,20 +3,23 @@
 #define BW_REQUEST_H
 
 #include "model/address.h"
-#include "model/record.h"
+#include "model/nvbandwidth.h"
 
-enum { BW_NUMA_AUTO = -1, BW_NUMA_OFF = -2 };
+/* The last is the default: auto, unless the caller has placed the process. */
+enum { BW_NUMA_AUTO = -1, BW_NUMA_OFF = -2, BW_NUMA_UNLESS_PLACED = -3 };
 
 #define BW_MAX_SIZES 10000
 
 /* How an older tool, which bwtest can stand in for, behaves. */
 typedef struct {
     const char *name, *backend, *memory;
+    const char *tag; /* its name in its output */
+    bool has_cases;  /* it is nvbandwidth, to which nothing below applies */
     bool has_access; /* it takes access=, and names it in its output */
     uint64_t quick_bytes;
     uint64_t shmoo[7][3]; /* first, last, step */
     const char *unit, *bytes_word, *passed, *failed;
-    double unit_bytes;
+    double unit_bytes, timed_unit_bytes; /* the second is what its CSV takes a unit for */
 } bw_legacy_tool;
 
 /* An empty list, NULL, zero or NaN means "not given". Names are lower case, with "all" expanded. */
@@ -24,6 +27,7 @@ typedef struct {
     bw_texts arguments; /* as given, with the program's name first */
     bw_texts backends, devices;
     bw_word_set tests, memories, accesses, directions;
+    bw_texts peer;           /* the values of --peer */
     bw_texts excluded;       /* memory kinds, methods and tests, by name */
     BW_LIST(uint64_t) sizes; /* those of a sweep too */
     const char *mode;
@@ -42,13 +46,15 @@ typedef struct {
     const char *format, *trace;
     bw_texts outputs, files;
     const char *baseline;
-    double tolerance_percent, min_gb_per_s, min_percent;
+    double tolerance_percent, min_gb_per_s, min_percent, min_peer_gb_per_s;
 
     bool check, only_health; /* --check; and it asks for no other rows */
     int64_t expected_cards;
     bw_link expected_link;
 
     const bw_legacy_tool *compat;
+    bw_nv_request nv;
+    bw_texts warnings; /* about words that have no effect */
     const char *complete;
     bool list, report, self_check, help, version;
 } bw_request;

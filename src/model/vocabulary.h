@@ -19,6 +19,7 @@ enum { BW_FOREIGN = 1, BW_FIRST_WORD };
     X(HOST, host, "host") \
     X(SCATTER, scatter, "scatter") \
     X(CONTENTION, contention, "contention") \
+    X(NUMA, numa, "numa") \
     X(SELF_CHECK, self_check, "self-check") \
     X(CONCURRENT, concurrent, "concurrent") \
     X(PEER, peer, "peer") \

@@ -45,10 +45,33 @@ bw_status bw_flow_lay_out(bw_flow *flow, bw_error *error) {
     return BW_OK;
 }
 
+static bw_status take_lane(bw_flow *flow, bw_error *error) {
+    bw_open_device *opened = flow->spec.opened;
+    if (flow->spec.own_lane) {
+        BW_TRY(opened->api->queue_create(opened->context, &flow->state.queue, error));
+        return bw_stamps_create(opened, &flow->state.stamps, error);
+    }
+    flow->state.queue = opened->queues[flow->spec.queue_index];
+    flow->state.stamps = opened->stamps[flow->spec.queue_index];
+    return BW_OK;
+}
+
+void bw_flow_end(bw_flow *flow) {
+    bw_queue_drain(flow->spec.opened, flow->state.queue);
+    if (flow->spec.method->end)
+        flow->spec.method->end(flow);
+    if (!flow->spec.own_lane)
+        return;
+    bw_allocation_release(&flow->state.own_src);
+    bw_allocation_release(&flow->state.own_dst);
+    bw_stamps_destroy(flow->spec.opened, &flow->state.stamps);
+    bw_queue_retire(flow->spec.opened, flow->state.queue);
+}
+
 bw_status bw_flow_prepare(bw_flow *flow, bw_error *error) {
     bw_open_device *opened = flow->spec.opened;
     bool pageable = flow->spec.kind == BW_MEM_PAGEABLE;
-    flow->state.queue = opened->queues[flow->spec.queue_index];
+    BW_TRY(take_lane(flow, error));
     flow->state.repeats = 1;
 
     flow->state.blocking |= pageable;
@@ -76,13 +99,15 @@ static bw_status reserve(bw_flow *flow, bw_open_device *opened, bw_allocation *p
 }
 
 bw_status bw_flow_reserve(bw_flow *flow, bw_error *error) {
-    bw_open_device *opened = flow->spec.opened,
-                   *receiver = flow->spec.peer ? flow->spec.peer : opened;
+    bw_open_device *opened = flow->spec.opened, *sender = bw_sender(flow),
+                   *receiver = bw_receiver(flow);
+    bw_flow_state *state = &flow->state;
     if (flow->spec.direction == BW_D2D) {
-        BW_TRY(
-            reserve(flow, opened, &opened->on_device[0], BW_MEM_DEVICE, &flow->state.src, error));
-        return reserve(flow, receiver, &receiver->on_device[1], BW_MEM_DEVICE, &flow->state.dst,
-                       error);
+        bool own = flow->spec.own_lane;
+        BW_TRY(reserve(flow, sender, own ? &state->own_src : &sender->on_device[0], BW_MEM_DEVICE,
+                       &state->src, error));
+        return reserve(flow, receiver, own ? &state->own_dst : &receiver->on_device[1],
+                       BW_MEM_DEVICE, &state->dst, error);
     }
     /* The device comes first, since it refuses a size sooner than the host touches it. */
     bool up = flow->spec.direction == BW_H2D;

@@ -39,8 +39,10 @@ typedef struct {
 /* What is asked. A method's `prepare` may adjust it. */
 typedef struct {
     bw_open_device *opened;
-    bw_open_device *peer; /* the receiver of a copy between cards */
-    bool off_link;        /* that copy has a path of its own */
+    bw_open_device *peer; /* the other card of a transfer between cards */
+    bool pulls;           /* from that card, rather than pushing to it */
+    bool off_link;        /* that transfer has a path of its own */
+    bool own_lane;        /* it makes its own queue and buffers, since many flows share its card */
     const bw_method *method;
     bw_feature kind; /* of the host's memory */
     bw_direction direction;
@@ -73,6 +75,8 @@ typedef struct {
     bw_range range;   /* the slots of this sample */
     bool source_kept; /* from the last sample, with its seed */
     bw_queue *queue;
+    bw_stamps stamps;
+    bw_allocation own_src, own_dst;
     double began, ended;
     bw_reals beginnings; /* of the samples, on the host's clock */
     bw_byte_counter counter;
@@ -89,6 +93,8 @@ struct bw_flow {
 bw_status bw_flow_lay_out(bw_flow *flow, bw_error *error);
 /* Does that, and calls the method's `prepare`. */
 bw_status bw_flow_prepare(bw_flow *flow, bw_error *error);
+/* Waits for what is queued, and undoes that, even after a failure. */
+void bw_flow_end(bw_flow *flow);
 /* Takes the queue's pooled allocations as source and destination; one that is set is kept. */
 bw_status bw_flow_reserve(bw_flow *flow, bw_error *error);
 bw_status bw_flow_arm(bw_flow *flow, bw_error *error);
@@ -97,6 +103,12 @@ bw_status bw_flow_check(bw_flow *flow, int64_t *bad, bw_error *error);
 bw_status bw_flow_check_payload(bw_flow *flow, bw_pattern pattern, int64_t *bad, bw_error *error);
 bw_pattern bw_flow_pattern(const bw_flow *flow);
 
+static inline bw_open_device *bw_sender(const bw_flow *flow) {
+    return flow->spec.pulls ? flow->spec.peer : flow->spec.opened;
+}
+static inline bw_open_device *bw_receiver(const bw_flow *flow) {
+    return flow->spec.peer && !flow->spec.pulls ? flow->spec.peer : flow->spec.opened;
+}
 static inline uint64_t bw_flow_span(const bw_flow *flow) {
     return flow->state.slots * flow->state.stride;
 }

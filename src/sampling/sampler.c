@@ -176,11 +176,8 @@ bw_status bw_sample(bw_flow *flows, size_t count, bw_evidence *whole, bw_error *
     *whole = bw_no_evidence();
     bw_status status = run(&group, whole, error);
     bw_pool_stop(group.pool);
-    BW_EACH (flow, group) {
-        bw_queue_drain(flow->spec.opened, flow->state.queue);
-        if (flow->spec.method->end)
-            flow->spec.method->end(flow);
-    }
+    BW_EACH (flow, group)
+        bw_flow_end(flow);
     return status;
 }
 
@@ -196,8 +193,8 @@ void bw_add_parts(const bw_flow *flows, size_t count, bw_result *row) {
     bw_result like = *row;
     for (const bw_flow *flow = flows; flow < flows + count; flow++) {
         bw_result part = like;
-        part.device = flow->spec.opened->device->id;
-        part.peer = flow->spec.peer ? flow->spec.peer->device->id : NULL;
+        part.device = bw_sender(flow)->device->id;
+        part.peer = flow->spec.peer ? bw_receiver(flow)->device->id : NULL;
         part.direction = flow->spec.direction;
         bw_judge_flow(flow, &part);
         BW_PUSH(flow->spec.opened->process->arena, row->parts, part);

@@ -11,7 +11,7 @@ struct bw_outcome {
 
 /* Issues what one transfer of the batch has of the sample's timed part, or of the rest. */
 static bw_status issue(bw_flow *flow, uint64_t index, bool timed, bw_error *error) {
-    const bw_stamps *stamps = &flow->spec.opened->stamps[flow->spec.queue_index];
+    const bw_stamps *stamps = &flow->state.stamps;
     bw_flow_state *state = &flow->state;
     uint64_t start = index * flow->spec.bytes, end = start + flow->spec.bytes;
     uint64_t from = timed ? start : BW_MAX(start, state->timed_bytes),
@@ -44,7 +44,7 @@ static bool has_rest(const bw_flow *flow) {
 
 /* Where a stamp marks the end of the timed part, the rest can be queued behind it at once. */
 static bw_status await_timed_part(bw_flow *flow, bw_error *error) {
-    bw_mark *end = flow->spec.opened->stamps[flow->spec.queue_index].end;
+    bw_mark *end = flow->state.stamps.end;
     double unused;
     if (!has_rest(flow) || flow->spec.host_clock)
         return finish(flow, error);
@@ -90,7 +90,7 @@ static void bind_member(void *argument, size_t member) {
     const bw_flow *flows = ((const bw_flow_group *)argument)->items;
     const bw_open_device *opened = flows[member].spec.opened;
     if (opened->node != flows->spec.opened->node)
-        (void)bw_bind(&opened->process->allowed,
+        (void)bw_bind(&opened->process->placement,
                       opened->node); /* bw_bind_near has noted any refusal */
 }
 

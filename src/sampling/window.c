@@ -27,12 +27,12 @@ typedef struct {
 /* On the device's clock, flows that one thread issues share a time line. */
 static bw_status device_span(const bw_flow_group *group, const bw_flow *flow, span *timed,
                              bw_error *error) {
-    const bw_stamps *stamps = flow->spec.opened->stamps, *own = &stamps[flow->spec.queue_index];
+    const bw_stamps *own = &flow->state.stamps;
     *timed = (span){0};
     BW_TRY(elapsed(flow, own->start, own->end, &timed->seconds, error));
     return group->pool || flow == group->items
                ? BW_OK
-               : elapsed(flow, stamps[0].start, own->start, &timed->start, error);
+               : elapsed(flow, group->items->state.stamps.start, own->start, &timed->start, error);
 }
 
 static span host_span(const bw_flow *flow) {

@@ -37,7 +37,7 @@ static bw_status share_buffer(bw_process *process, size_t first, uint64_t slice_
 }
 
 static void add_shared_links(bw_process *process, const bw_flow *flows, const bw_link *links,
-                             const bw_result *like, bw_result *row) {
+                             const bw_result *like, size_t first_part, bw_result *row) {
     bw_shared_links shared = bw_find_shared_links(&process->scratch, links, process->open_count);
     BW_EACH (link, shared) {
         bw_evidence evidence = bw_no_evidence();
@@ -47,7 +47,7 @@ static void add_shared_links(bw_process *process, const bw_flow *flows, const bw
             if (!link->members[i])
                 continue;
             evidence.bytes += flows[i].evidence.bytes;
-            BW_PUSH(&process->scratch, part.parts, row->parts.items[i]);
+            BW_PUSH(&process->scratch, part.parts, row->parts.items[first_part + i]);
             BW_PUSH(&process->scratch, names, flows[i].spec.opened->device->id);
         }
         evidence.is_part = true;
@@ -55,6 +55,7 @@ static void add_shared_links(bw_process *process, const bw_flow *flows, const bw
         evidence.host_seconds = bw_window_seconds(flows, process->open_count, link->members);
         evidence.limit_gb_per_s = link->limit_gb_per_s;
         evidence.limit_name = bw_format(&process->scratch, "the shared link at %s", link->address);
+        part.direction = flows->spec.direction;
         part.device = bw_join(process->arena, &names, "+");
         part.path = bw_format(process->arena, "%s", link->address);
         bw_judge(process->arena, &part, &evidence);
@@ -65,17 +66,21 @@ static void add_shared_links(bw_process *process, const bw_flow *flows, const bw
 
 static bw_status measure_all(bw_process *process, const bw_job *job, bw_allocation *wholes,
                              bw_allocation *slices, bw_result *row, bw_error *error) {
-    size_t count = process->open_count;
-    bw_flow *flows = bw_alloc(&process->scratch, count, sizeof *flows);
+    size_t count = process->open_count, ways = row->direction == BW_BIDIR ? 2 : 1;
+    bw_flow *flows = bw_alloc(&process->scratch, ways * count, sizeof *flows);
     bw_link *links = bw_alloc(&process->scratch, count, sizeof *links);
     uint64_t slice_bytes = 0;
-    for (size_t i = 0; i < count; i++) {
-        flows[i] = bw_job_flow(process, job, row->direction);
-        flows[i].spec.opened = &process->open[i];
+    for (size_t i = 0; i < ways * count; i++) {
+        flows[i] = bw_job_flow(process, job,
+                               ways == 1   ? row->direction
+                               : i < count ? BW_H2D
+                                           : BW_D2H);
+        flows[i].spec.opened = &process->open[i < count ? i : i - count];
+        flows[i].spec.queue_index = i >= count;
         BW_TRY(bw_flow_lay_out(&flows[i], error));
         slice_bytes = BW_MAX(slice_bytes, bw_round_up(bw_flow_span(&flows[i]), 2 * BW_MIB));
     }
-    for (size_t i = 0; job->kind == BW_MEM_MAPPED && i < count; i++) {
+    for (size_t i = 0; job->kind == BW_MEM_MAPPED && ways == 1 && i < count; i++) {
         if (!slices[i].buffer)
             BW_TRY(share_buffer(process, i, slice_bytes, &wholes[i], slices, error));
         *(flows[i].spec.direction == BW_H2D ? &flows[i].state.src : &flows[i].state.dst) =
@@ -84,12 +89,13 @@ static bw_status measure_all(bw_process *process, const bw_job *job, bw_allocati
 
     bw_evidence whole;
     bw_result like = *row;
-    BW_TRY(bw_sample(flows, count, &whole, error));
+    BW_TRY(bw_sample(flows, ways * count, &whole, error));
     for (size_t i = 0; i < count; i++)
         links[i] = *bw_row_link(&process->open[i]);
-    bw_add_parts(flows, count, row);
-    add_shared_links(process, flows, links, &like, row);
-    whole.limit_gb_per_s = bw_total_limit(&process->scratch, links, count);
+    bw_add_parts(flows, ways * count, row);
+    for (size_t way = 0; way < ways; way++)
+        add_shared_links(process, flows + way * count, links, &like, way * count, row);
+    whole.limit_gb_per_s = (double)ways * bw_total_limit(&process->scratch, links, count);
     whole.limit_name = "the cards' links together";
     bw_judge(process->arena, row, &whole);
     return BW_OK;
@@ -108,17 +114,17 @@ static bw_status run_together(bw_process *process, const bw_job *job, bw_result 
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     const bw_request *options = plan->options;
-    for (int i = 0; i < 4; i++) {
-        bool mapped = i >= 2;
+    for (int i = 0; i < 6; i++) {
+        bool mapped = i >= 3;
         bw_job job = bw_new_job(BW_TEST_CONCURRENT, devices, 0);
         job.row.memory = mapped ? BW_MAPPED : BW_PINNED;
         job.row.access = mapped ? BW_ACCESS_MAPPED : BW_ACCESS_DIRECT;
-        job.row.direction = i % 2 ? BW_D2H : BW_H2D;
+        job.row.direction = (bw_direction)(BW_H2D + i % 3);
         job.kind = mapped ? BW_MEM_MAPPED : BW_MEM_PINNED;
         job.method = mapped ? &bw_kernel_method : &bw_copy_method;
         job.needs = mapped ? BW_BIT(BW_OP_SLICE) : 0;
         if (!bw_chosen(options->memories, job.row.memory, true) ||
-            !bw_chosen(options->directions, job.row.direction, true))
+            !bw_chosen(options->directions, job.row.direction, job.row.direction != BW_BIDIR))
             continue;
         job.row.variant = "alone";
         for (job.first = 0; job.first < devices->count; job.first++) {
@@ -126,7 +132,7 @@ static void plan_rows(bw_plan *plan, const bw_devices *devices) {
             bw_plan_sizes(plan, job, UINT64_MAX);
         }
         job.first = 0;
-        job.row.variant = "together";
+        job.row.variant = BW_VARIANT_TOGETHER;
         job.row.device = bw_format(plan->arena, "%s:all", devices->items[0]->module->name);
         job.run = run_together;
         job.every_card = true;

@@ -28,13 +28,24 @@ bw_job bw_copy_job(bw_device **device, bw_feature kind, bw_direction direction) 
     return job;
 }
 
+static bool is_wanted(const bw_request *options, const bw_result *row) {
+    BW_EACH (test, options->nv.cases)
+        if (bw_nv_answers(test, row))
+            return true;
+    return !options->nv.cases.count;
+}
+
 void bw_plan_add(bw_plan *plan, bw_job job) {
     const bw_request *options = plan->options;
     uint64_t offered = job.devices.items[0]->module->api.features;
     job.needs |= BW_BIT(job.kind) | job.method->needs;
     job.row.method = job.method->id;
-    if (!(job.needs & ~offered) && !BW_EXCLUDED(options, memory, job.row.memory) &&
-        !BW_EXCLUDED(options, method, job.row.method))
+    bool excluded = BW_EXCLUDED(options, memory, job.row.memory) ||
+                    BW_EXCLUDED(options, method, job.row.method);
+    /* Another tool's callers expect every figure, so there its absence must show. */
+    if (excluded && options->compat)
+        job.skip = "it is excluded";
+    if (!(job.needs & ~offered) && (!excluded || options->compat) && is_wanted(options, &job.row))
         BW_PUSH(plan->arena, plan->jobs, job);
 }
 

@@ -12,6 +12,7 @@ typedef struct bw_job {
     bool alongside;       /* it runs at the same time as its like, each in a worker of its own */
     uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
     bw_feature kind;
+    int node; /* of the numa test */
     const bw_method *method;
     const char *skip; /* why it cannot run */
     /* Fills in and judges the row. BW_UNSUPPORTED skips it. */

@@ -1,128 +1,231 @@
-/* The peer test: copies from card to card, directly where the driver allows it. */
+/* The peer test: transfers from card to card, directly where the driver allows it. */
 #include "link/topology.h"
 #include "sampling/evidence.h"
 #include "sampling/sampler.h"
 #include "suites/suites.h"
-#include "util/system.h"
 
-#define CHUNK_BYTES (4 * BW_MIB)
+/* One kind of row. Pairs have a sender and a receiver; a fan has a hub and all the other cards. */
+typedef struct {
+    const char *shape; /* a value of --peer */
+    const char *variant;
+    enum { PAIR, FAN_OUT, FAN_IN } form;
+    bool pulls;
+} pattern;
 
-static bw_status prepare_relay(bw_flow *flow, bw_error *error) {
-    flow->spec.host_clock = true; /* no one clock covers both cards */
-    BW_TRY(bw_flow_reserve(flow, error));
-    return bw_reserve_pooled(flow->spec.opened, &flow->spec.opened->on_host[0], BW_MEM_PINNED,
-                             bw_flow_span(flow), error);
-}
+static const pattern patterns[] = {
+    {"pairs", NULL, PAIR, false},
+    {"pairs", BW_VARIANT_PULL, PAIR, true},
+    {"one-to-all", BW_VARIANT_PUSH_OUT, FAN_OUT, false},
+    {"one-to-all", BW_VARIANT_PULL_OUT, FAN_OUT, true},
+    {"all-to-one", BW_VARIANT_PUSH_IN, FAN_IN, false},
+    {"all-to-one", BW_VARIANT_PULL_IN, FAN_IN, true},
+    {"latency", BW_VARIANT_CHASE, PAIR, true},
+};
 
-/* The receiver uploads each chunk as soon as the sender has downloaded it. */
-static bw_status relay(bw_flow *flow, const bw_command *command, bw_error *error) {
-    const bw_backend *api = flow->spec.opened->api;
-    bw_queue *receiving = flow->spec.peer->queues[1];
-    bw_mark *landed = flow->spec.opened->stamps[0].end;
-    for (uint64_t done = 0; done < command->bytes; done += CHUNK_BYTES) {
-        bw_command down = *command;
-        down.src_offset = down.dst_offset = command->src_offset + done;
-        down.bytes = BW_MIN(CHUNK_BYTES, command->bytes - done);
-        bw_command up = down;
-        down.dst = up.src = flow->spec.opened->on_host[0].buffer;
-        down.stamps.end = landed;
-        BW_TRY(api->copy(flow->state.queue, &down, error));
-        BW_TRY(api->flush(flow->state.queue, error));
-        BW_TRY(api->await(receiving, landed, error));
-        BW_TRY(api->copy(receiving, &up, error));
-        BW_TRY(api->flush(receiving, error));
-    }
+/* Peer access, which is held for one row only: without NVSwitch a card may have eight peers. */
+typedef struct {
+    bw_open_device *from, *to;
+} grant;
+
+typedef struct {
+    bw_process *process;
+    const bw_job *job;
+    const pattern *pattern;
+    BW_LIST(grant) grants;
+    BW_LIST(bw_flow) flows;
+    bool unbounded; /* a path is NVLink, or may be */
+} exchange;
+
+static bw_status enable(exchange *e, bw_open_device *from, bw_open_device *to, bw_error *error) {
+    if (from->device->info.group != to->device->info.group)
+        return BW_FAIL(error, BW_UNSUPPORTED, "the two cards have different drivers");
+    BW_TRY(bw_device_supports(from->device, BW_OP_PEER, error));
+    BW_TRY(from->api->enable_peer(from->context, to->context, error));
+    BW_PUSH(&e->process->scratch, e->grants, ((grant){from, to}));
     return BW_OK;
 }
 
-static bw_status finish_relay(bw_flow *flow, bw_error *error) {
-    return flow->spec.opened->api->wait(flow->spec.peer->queues[1], error);
+static bw_status enable_both(exchange *e, bw_open_device *a, bw_open_device *b, bw_error *error) {
+    BW_TRY(enable(e, a, b, error));
+    return enable(e, b, a, error);
 }
 
-static void end_relay(bw_flow *flow) {
-    bw_queue_drain(flow->spec.peer, flow->spec.peer->queues[1]);
+static void add_flow(exchange *e, bw_open_device *sender, bw_open_device *receiver, bool direct,
+                     bw_result *row) {
+    bool nvlink = false;
+    bool known = !direct || bw_telemetry_nvlink(bw_monitor_of(sender)->telemetry,
+                                                bw_monitor_of(receiver)->telemetry, &nvlink);
+    e->unbounded |= nvlink || (!known && !e->process->options->link.source);
+    row->path = !direct ? "host" : nvlink && !bw_is(row->path, "direct") ? "nvlink" : "direct";
+    bw_flow flow = bw_job_flow(e->process, e->job, BW_D2D);
+    flow.spec.pulls = e->pattern->pulls;
+    flow.spec.opened = flow.spec.pulls ? receiver : sender;
+    flow.spec.peer = flow.spec.pulls ? sender : receiver;
+    flow.spec.method = direct ? e->job->method : &bw_relay_method;
+    flow.spec.off_link = nvlink;
+    flow.spec.own_lane = e->pattern->form != PAIR;
+    BW_PUSH(&e->process->scratch, e->flows, flow);
 }
 
-static const bw_method relay_method = {.id = BW_BY_COPY,
-                                       .prepare = prepare_relay,
-                                       .move = relay,
-                                       .finish = finish_relay,
-                                       .end = end_relay};
+static bw_status connect_pair(exchange *e, bw_result *row, bw_error *error) {
+    bw_open_device *a = &e->process->open[e->job->first], *b = &e->process->open[e->job->second];
+    bw_status status = enable_both(e, a, b, error);
+    if (status != BW_OK && status != BW_UNSUPPORTED)
+        return status;
+    bool can_relay = !row->variant && row->method == BW_BY_COPY && !e->process->options->compat;
+    if (status != BW_OK && !can_relay)
+        return BW_FAIL(error, BW_UNSUPPORTED, BW_NO_DIRECT_PATH);
+    add_flow(e, a, b, status == BW_OK, row);
+    if (row->direction == BW_BIDIR)
+        add_flow(e, b, a, status == BW_OK, row);
+    return BW_OK;
+}
 
-static bw_status enable_direct(const bw_open_device *a, const bw_open_device *b, bw_error *error) {
-    BW_TRY(bw_device_supports(a->device, BW_OP_PEER, error));
-    BW_TRY(a->api->enable_peer(a->context, b->context, error));
-    return a->api->enable_peer(b->context, a->context, error);
+static bw_status connect_fan(exchange *e, bw_result *row, bw_error *error) {
+    bw_process *process = e->process;
+    bw_open_device *hub = &process->open[e->job->first];
+    bool out = e->pattern->form == FAN_OUT;
+    for (bw_open_device *other = process->open; other < process->open + process->open_count;
+         other++) {
+        bw_release_pooled(other, true); /* each flow brings its own buffers */
+        if (other == hub)
+            continue;
+        bw_status status = enable_both(e, hub, other, error);
+        if (status == BW_OK)
+            add_flow(e, out ? hub : other, out ? other : hub, true, row);
+        else if (status != BW_UNSUPPORTED)
+            return status;
+    }
+    if (!e->flows.count)
+        return BW_FAIL(error, BW_UNSUPPORTED, BW_NO_DIRECT_PATH);
+    if (e->flows.count + 1 < process->open_count)
+        bw_add_once(
+            process->arena, &process->notes,
+            bw_format(
+                process->arena,
+                "%s reaches only %zu of the other cards directly at once, so its totals leave out the rest.",
+                hub->device->id, e->flows.count));
+    return BW_OK;
+}
+
+static double flow_limit(const exchange *e, const bw_flow *flow) {
+    const bw_link *from = bw_row_link(flow->spec.opened), *to = bw_row_link(flow->spec.peer);
+    if (e->unbounded)
+        return NAN;
+    return flow->spec.method == &bw_relay_method ? fmin(from->limit_gb_per_s, to->limit_gb_per_s)
+                                                 : bw_peer_limit(from, to);
+}
+
+static bw_status measure(exchange *e, bw_result *row, bw_error *error) {
+    bool pair = e->pattern->form == PAIR;
+    BW_TRY((pair ? connect_pair : connect_fan)(e, row, error));
+    bw_evidence whole;
+    BW_TRY(bw_sample(e->flows.items, e->flows.count, &whole, error));
+    whole.limit_gb_per_s = 0;
+    BW_EACH (flow, e->flows) {
+        double limit = flow->evidence.limit_gb_per_s = flow_limit(e, flow);
+        whole.limit_gb_per_s += limit;
+    }
+    if (pair && e->flows.count == 1) {
+        bw_judge_flow(e->flows.items, row);
+        return BW_OK;
+    }
+    if (!pair && bw_known(whole.limit_gb_per_s)) {
+        whole.limit_gb_per_s = fmin(whole.limit_gb_per_s,
+                                    bw_card_limit(bw_row_link(&e->process->open[e->job->first])));
+        whole.limit_name = "the card's own link";
+    }
+    bw_add_parts(e->flows.items, e->flows.count, row);
+    bw_judge(e->process->arena, row, &whole);
+    return BW_OK;
 }
 
 static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_error *error) {
-    bw_open_device *a = &process->open[job->first], *b = &process->open[job->second];
-    bw_status status = enable_direct(a, b, error);
-    if (status != BW_OK && status != BW_UNSUPPORTED)
-        return status;
-    bool direct = status == BW_OK, nvlink = false;
-    bool known = !direct || bw_telemetry_nvlink(bw_monitor_of(a)->telemetry,
-                                                bw_monitor_of(b)->telemetry, &nvlink);
-    row->path = !direct ? "host" : nvlink ? "nvlink" : "direct";
-
-    bw_flow flows[2] = {bw_job_flow(process, job, BW_D2D)};
-    size_t count = row->direction == BW_BIDIR ? 2 : 1;
-    flows[0].spec.method = direct ? &bw_copy_method : &relay_method;
-    flows[0].spec.off_link = nvlink;
-    flows[1] = flows[0];
-    flows[0].spec.peer = flows[1].spec.opened = b;
-    flows[1].spec.peer = a;
-    bw_evidence whole;
-    BW_TRY(bw_sample(flows, count, &whole, error));
-
-    /* A direct path of an unknown kind may be NVLink, and is not held against PCIe either. */
-    const bw_link *from = bw_row_link(a), *to = bw_row_link(b);
-    double limit =
-        direct ? bw_peer_limit(from, to) : fmin(from->limit_gb_per_s, to->limit_gb_per_s);
-    if (nvlink || (!known && !process->options->link.source))
-        limit = NAN;
-    flows[0].evidence.limit_gb_per_s = flows[1].evidence.limit_gb_per_s = limit;
-    if (count == 1) {
-        bw_judge_flow(flows, row);
-        return BW_OK;
+    exchange e = {.process = process, .job = job, .pattern = patterns};
+    while (!bw_is(e.pattern->variant, row->variant))
+        e.pattern++;
+    bw_status status = measure(&e, row, error);
+    BW_EACH (g, e.grants) {
+        bw_error why;
+        if (g->from->api->disable_peer)
+            bw_note_cleanup(
+                g->from, g->from->api->disable_peer(g->from->context, g->to->context, &why), &why);
     }
-    whole.limit_gb_per_s = 2 * limit;
-    bw_add_parts(flows, count, row);
-    bw_judge(process->arena, row, &whole);
-    return BW_OK;
+    return status;
 }
 
-static bw_job peer_job(const bw_devices *devices, size_t first, bw_direction direction) {
-    bw_job job = bw_new_job(BW_TEST_PEER, devices, first);
+static void plan_job(bw_plan *plan, bw_job job, const pattern *p) {
+    uint64_t usual = bw_default_bytes(plan->room, job.devices.items[job.first]);
+    /* A hub holds a buffer for each of the others. */
+    while (p->form != PAIR && usual > 1 &&
+           usual * job.devices.count > job.devices.items[job.first]->info.memory_bytes / 2)
+        usual /= 2;
+    job.row.device = job.devices.items[job.first]->id;
+    job.row.bytes = sizeof(uint32_t);
+    if (job.method == &bw_chase_method)
+        bw_plan_add(plan, job);
+    else
+        bw_plan_sizes(plan, job, usual);
+}
+
+static void plan_pairs(bw_plan *plan, bw_job job, const pattern *p) {
+    bw_word_set directions = plan->options->directions & (BW_BIT(BW_D2D) | BW_BIT(BW_BIDIR));
+    bw_device **devices = job.devices.items;
+    for (job.second = 0; job.second < job.devices.count; job.second++) {
+        if (job.first == job.second)
+            continue;
+        job.row.peer = devices[job.second]->id;
+        job.skip = devices[job.first]->info.group == devices[job.second]->info.group
+                       ? NULL
+                       : "the two cards have different drivers";
+        job.row.direction = BW_D2D;
+        if (bw_chosen(directions, BW_D2D, true) || job.method == &bw_chase_method)
+            plan_job(plan, job, p);
+        job.row.direction = BW_BIDIR;
+        if (bw_chosen(directions, BW_BIDIR, true) && job.first < job.second &&
+            job.method != &bw_chase_method)
+            plan_job(plan, job, p);
+    }
+}
+
+static void plan_pattern(bw_plan *plan, const bw_devices *devices, const pattern *p,
+                         const bw_method *method) {
+    bw_job job = bw_new_job(BW_TEST_PEER, devices, 0);
     job.row.memory = BW_DEVICE_MEMORY;
-    job.row.access = BW_ACCESS_DIRECT;
-    job.row.direction = direction;
+    job.row.access = method == &bw_copy_method ? BW_ACCESS_DIRECT : BW_ACCESS_MAPPED;
+    job.row.direction = BW_D2D;
+    job.row.variant = p->variant;
+    job.method = method;
     job.run = run;
-    return job;
-}
-
-static void plan_pair(bw_plan *plan, const bw_devices *devices, size_t first, size_t second,
-                      bw_direction direction) {
-    bw_job job = peer_job(devices, first, direction);
-    job.second = second;
-    job.row.peer = devices->items[second]->id;
-    if (devices->items[first]->info.group != devices->items[second]->info.group)
-        job.skip = "the two cards have different drivers";
-    bw_plan_sizes(plan, job, UINT64_MAX);
+    if (devices->count == 1) {
+        job.skip = BW_NO_DIRECT_PATH ", and one is selected";
+        bw_plan_add(plan, job);
+        return;
+    }
+    for (job.first = 0; job.first < devices->count; job.first++)
+        (p->form == PAIR ? plan_pairs : plan_job)(plan, job, p);
 }
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {
-    if (devices->count == 1) {
-        bw_job job = peer_job(devices, 0, BW_D2D);
-        job.skip = "it needs two cards, and one is selected";
-        bw_plan_add(plan, job);
-    }
-    for (size_t first = 0; first < devices->count; first++) {
-        for (size_t second = 0; second < devices->count; second++) {
-            if (first != second)
-                plan_pair(plan, devices, first, second, BW_D2D);
-            if (first < second)
-                plan_pair(plan, devices, first, second, BW_BIDIR);
+    const bw_request *options = plan->options;
+    const bw_texts *asked = &options->peer;
+    bool all = bw_contains(asked, "all"), any_shape = all;
+    bool pull = all || bw_contains(asked, "pull"),
+         push = all || bw_contains(asked, "push") || !pull;
+    bool by_kernel = bw_chosen(options->accesses, BW_ACCESS_MAPPED, all);
+    bool by_copy = bw_chosen(options->accesses, BW_ACCESS_DIRECT, true) || !by_kernel;
+    for (const pattern *p = patterns; p < patterns + BW_COUNT(patterns); p++)
+        any_shape |= bw_contains(asked, p->shape);
+    for (const pattern *p = patterns; p < patterns + BW_COUNT(patterns); p++) {
+        if (!all && !(any_shape ? bw_contains(asked, p->shape) : bw_is(p->shape, "pairs")))
+            continue;
+        if (bw_is(p->variant, BW_VARIANT_CHASE)) {
+            plan_pattern(plan, devices, p, &bw_chase_method);
+        } else if (p->pulls ? pull : push) {
+            if (by_copy)
+                plan_pattern(plan, devices, p, &bw_copy_method);
+            if (by_kernel)
+                plan_pattern(plan, devices, p, &bw_kernel_method);
         }
     }
 }

@@ -11,6 +11,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BWTEST_BUILD", ".")).resolve()
 BWTEST = Path(os.environ.get("BWTEST", BUILD / "bwtest")).resolve()
 SIMULATOR = BUILD / "tests/sim/.libs/bwtest-cuda.so"
+TWIN = BUILD / "tests/twin/.libs/bwtest-twin.so"
 SHIM = BUILD / "tests/sim/.libs/opencl-shim.so"
 FORMAT_1 = SOURCE / "tests/data/format-1.json"
 POCL = next(Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*pocl*.icd"), None)
@@ -128,6 +129,11 @@ class Case(unittest.TestCase):
     def sim(self, script, *args, **more):
         base = "--backend=cuda", f"--sysfs={self.dir / 'sys'}"
         return self.run_bwtest(*base, *args, sim=script, **more)
+
+    def twin(self, script, *args, **more):
+        """The simulator's first card, opened as two."""
+        env = {"BWTEST_TWIN_OF": str(SIMULATOR), "BWTEST_BACKEND_PATH": str(TWIN.parent)}
+        return self.run_bwtest("--backend=twin", *args, sim=script, **env, **more)
 
     def pocl(self, *args, shim="", **more):
         return self.run_bwtest("--backend=opencl", *args, shim=shim, **more)

@@ -71,10 +71,11 @@ class BandwidthTest(Legacy):
     def test_mistakes_are_not_ignored(self):
         for word, saying in (
             ("device=5", "no device"),
-            ("hotd", "unknown option"),
+            ("--hotd", "unknown option"),
             ("access=mapped", "expected direct"),
         ):
-            self.refused("--compat=bandwidthTest", word, saying=saying, sim="")
+            outcome = self.run_bwtest("--compat=bandwidthTest", word, status=2, sim="")
+            self.assertIn(saying, outcome.err)
 
 
 @needs_pocl
@@ -115,3 +116,39 @@ class OclBandwidthTest(Legacy):
         outcome = self.run_bwtest(*words, shim="", status=1)
         self.assertTrue(outcome.out.endswith("FAILED\n"))
         self.assertIn("exceeds-link", outcome.err)
+
+
+@needs_simulator
+class Callers(Case):
+    def test_the_demo_suites_build(self):
+        (self.dir / "demo_suite").mkdir()
+        link = self.dir / "demo_suite/bandwidthTest"
+        link.symlink_to(BWTEST)
+        lines = self.run_bwtest("--device=all", program=link, sim="").out.splitlines()
+        heading = next(i for i, line in enumerate(lines) if "Host to Device" in line)
+        self.assertIn("Bandwidth(MB/s)", lines[heading + 2])
+        size, rate = lines[heading + 3].split()
+        self.assertEqual(size, "33554432")
+        self.assertAlmostEqual(float(rate) * 1024000 / 1e9, 26.72, delta=0.02)
+        found = self.run_bwtest("--csv", "--htod", program=link.name, sim="", PATH=str(link.parent))
+        self.assertRegex(
+            found.out,
+            r"bandwidthTest-H2D-Pinned, Bandwidth = 260\d\d.\d MB/s, Time = 0.00123 s, Size = 33554432 bytes",
+        )
+
+    def test_every_failure_says_error_and_no_success_does(self):
+        for script, args, status in [
+            ("drop-byte", [], 1),
+            ("no-driver", [], 1),
+            ("", ["--exclude=pinned"], 1),
+            ("", ["--device=7"], 2),
+            ("", ["--output=/nonexistent/x"], 1),
+            ("", [], 0),
+        ]:
+            outcome = self.sim(script, "--compat=bandwidthTest", *args, status=status)
+            self.assertEqual("error" in outcome.out + outcome.err, status != 0)
+
+    def test_a_stray_word_and_findings_go_to_standard_error(self):
+        outcome = self.sim("efficiency=0.4", "--compat=bandwidthTest", "--htod", "/var/log/x")
+        self.assertRegex(outcome.err, "warning: '/var/log/x' is no option.*\n.*slow: ")
+        self.assertIn("Result = PASS", outcome.out)

@@ -2,7 +2,7 @@
 
 from harness import Case, needs_pocl, needs_simulator, unless_excluded
 
-EVERYTHING = "--test=all", "--memory=all", "--access=all", "--direction=all"
+EVERYTHING = "--test=all", "--peer=all", "--memory=all", "--access=all", "--direction=all"
 QUICK = "--size=64K", "--samples=1", "--json"
 
 
@@ -29,8 +29,15 @@ class Exclusion(Case):
     def test_cuda_allocates_nothing_that_migrates(self):
         for selection in EVERYTHING, ["--self-check"], []:
             self.assert_no_managed(
-                self.sim("hmm,cards=2", *selection, *QUICK, BWTEST_EXCLUDE="managed,fault")
+                self.sim("hmm,cards=2,peer", *selection, *QUICK, BWTEST_EXCLUDE="managed,fault")
             )
+
+    @needs_simulator
+    def test_nor_do_the_other_tools_modes_or_the_twin(self):
+        env = {"BWTEST_EXCLUDE": "managed,fault"}
+        for args in ["--compat=nvbandwidth", "-b1", "-i1"], ["--compat=bandwidthTest-demo"]:
+            self.assertNotIn("managed", self.sim("hmm,cards=2,peer", *args, **env).log)
+        self.assert_no_managed(self.twin("hmm", *EVERYTHING, *QUICK, **env))
 
     @needs_pocl
     def test_opencl_allocates_no_svm(self):

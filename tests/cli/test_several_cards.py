@@ -64,6 +64,32 @@ class Concurrent(Case):
             [("valid", True), ("invalid", False), ("invalid", False)],
         )
 
+    @needs_simulator
+    def test_both_ways_behind_a_switch(self):
+        self.switch("16.0 GT/s|16")
+        args = "--test=concurrent", "--memory=pinned", "--direction=bidir", "--output=r.json"
+        self.assertRegex(self.sim("cards=2,switch=2", *args).words, "both: to host cuda:1 26.* 13")
+        row = self.run_bwtest("--report", "r.json", "--json").row(variant="together")
+        self.assertEqual(
+            [(p["device"], p["direction"], round(p["gb_per_s"])) for p in row["parts"]],
+            [(f"cuda:{card}", way, 13) for way in ("h2d", "d2h") for card in (0, 1)]
+            + [("cuda:0+cuda:1", way, 27) for way in ("h2d", "d2h")],
+        )
+        self.assertAlmostEqual(row["limit_gb_per_s"], 2 * 31.508, places=2)
+
+    @needs_simulator
+    def test_min_applies_to_each_share(self):
+        args = "--test=concurrent", "--memory=pinned", "--htod", "--size=16M", "--min=20GB/s"
+        self.sim("cards=3", *args)
+        failed = self.sim("cards=3,switch=2", *args, "--json", status=4).json["failed_checks"]
+        self.assertEqual([line.split()[0] for line in failed], ["cuda:0", "cuda:1"])
+
+    @needs_simulator
+    def test_sixteen_sound_cards_have_no_findings(self):
+        args = "--test=concurrent", "--direction=all", "--size=1M", "--samples=5", "--json"
+        rows = self.sim("cards=16,switch=2,memory=12", *args).rows()
+        self.assertEqual({(r["verdict"], *findings(r)) for r in rows}, {("valid",)})
+
     @needs_pocl
     def test_on_two_pocl_devices(self):
         outcome = self.pocl("--test=concurrent", *SMALL, "--json", **TWO_CPUS)
@@ -98,6 +124,82 @@ class Peer(Case):
         self.assertEqual(
             {(row["verdict"], row["limit_gb_per_s"]) for row in rows}, {("valid", 31.5077)}
         )
+
+    @needs_simulator
+    def test_every_pattern(self):
+        table = self.sim("cards=3,peer", "--peer=all", *SMALL, "--output=r.json")
+        for words in "one way, pulled, by kernel", "one load; median ns", "all-to-one-pull kernel":
+            self.assertIn(words, table.words)
+        outcome = self.run_bwtest("--report", "r.json", "--json")
+        self.assertEqual(len(outcome.rows()), 4 * 9 + 8 * 3 + 6)
+        self.assertEqual({(r["verdict"], *findings(r)) for r in outcome.rows()}, {("valid",)})
+        for variant in "one-to-all", "one-to-all-pull", "all-to-one", "all-to-one-pull":
+            row = outcome.row(variant=variant, method="copy", device="cuda:1")
+            ends = [("cuda:1", "cuda:0"), ("cuda:1", "cuda:2")]
+            self.assertEqual(
+                [(p["device"], p["peer"]) for p in row["parts"]],
+                ends if variant.startswith("one") else [end[::-1] for end in ends],
+            )
+            self.assertAlmostEqual(row["gb_per_s"] / row["limit_gb_per_s"], 0.85, delta=0.06)
+
+    @needs_simulator
+    def test_the_card_that_pulls_does_the_work(self):
+        outcome = self.sim(
+            "cards=2,peer,drop-byte@1", "--peer=push,pull", "--dtod", *SMALL, "--json", status=3
+        )
+        self.assertEqual(
+            {(r["device"], r.get("variant")) for r in outcome.rows(verdict="invalid")},
+            {("cuda:1", None), ("cuda:0", "pull")},
+        )
+
+    @needs_simulator
+    def test_more_than_eight_peers(self):
+        args = "--peer=pairs,one-to-all", "--dtod", "--size=64K", "--samples=1", "--json"
+        outcome = self.sim("cards=11,peer,memory=48", *args)
+        self.assertEqual([r["path"] for r in outcome.rows()], ["direct"] * 121)
+        self.assertIn("cuda:0 reaches only 8 of the other cards", outcome.json["notes"][0])
+
+    @needs_simulator
+    def test_only_a_push_by_copy_goes_through_the_host(self):
+        rows = self.sim("cards=2", "--peer=all", *SMALL, "--json").rows()
+        self.assertEqual(
+            {(r.get("variant"), r["method"]) for r in rows if r["verdict"] != "skipped"},
+            {(None, "copy")},
+        )
+
+    @needs_simulator
+    def test_a_bad_pair_is_named_and_fails_min_peer(self):
+        self.slots(4)
+        args = "--dtod", "--size=16M", "--samples=1", "--min-peer=20GB/s", "--json"
+        self.assertFalse(any(map(findings, self.sim("cards=4,peer", *args).rows())))
+        for script, words in [
+            ("peer,bad-pair=103", "ACS could not be read"),
+            ("peer,cut-pair=103", "goes through the host"),
+            ("nvlink,cut-pair=103", "goes through the host"),
+        ]:
+            outcome = self.sim(f"cards=4,{script}", *args, status=4)
+            odd = [row for row in outcome.rows() if findings(row)]
+            self.assertEqual([row["device"] for row in odd], ["cuda:1", "cuda:3"])
+            self.assertEqual(findings(odd[0]), {"odd-pair"})
+            self.assertIn(words, odd[0]["findings"][0]["message"])
+            self.assertEqual(len(outcome.json["failed_checks"]), 2)
+
+    @needs_simulator
+    def test_an_odd_pair_names_the_iommu(self):
+        self.slots(3)
+        self.put("bus/pci/devices/0000:11:00.0/iommu_group/type", "DMA-FQ\n")
+        table = self.sim("cards=3,peer,cut-pair=1", "--test=peer", "--dtod", *SMALL)
+        self.assertIn("The IOMMU translates for Card 1", table.words)
+
+    @needs_simulator
+    def test_min_peer_fails_where_nothing_is_direct(self):
+        outcome = self.sim("cards=2", "--min-peer=1GB/s", *SMALL, status=4)
+        self.assertIn("--min-peer could not be checked", outcome.words)
+
+    @needs_simulator
+    def test_one_card_opened_as_two(self):
+        rows = self.twin("", "--test=concurrent", "--peer=all", *SMALL, "--json").rows()
+        self.assertEqual({row["verified"] for row in rows}, {True})
 
     @needs_simulator
     def test_one_card_is_skipped_with_the_reason(self):

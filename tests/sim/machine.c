@@ -131,19 +131,3 @@ cudaError_t cudaDeviceReset(void) {
     SIM_CALL;
     return cudaSuccess;
 }
-
-cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice) {
-    SIM_CALL;
-    *canAccessPeer = device != peerDevice && (sim_flag("peer") || sim_flag("nvlink"));
-    return cudaSuccess;
-}
-
-cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags) {
-    SIM_CALL;
-    static bool enabled[SIM_MOST_CARDS][SIM_MOST_CARDS];
-    bool already = enabled[sim_device][peerDevice];
-    enabled[sim_device][peerDevice] = true;
-    return flags     ? cudaErrorInvalidValue
-           : already ? cudaErrorPeerAccessAlreadyEnabled
-                     : cudaSuccess;
-}

@@ -12,9 +12,10 @@ typedef struct {
     size_t bytes;
     sim_kind kind;
     sim_card *card;
+    int node;
 } allocation;
 
-enum { MOST_ALLOCATIONS = 256, PAGE_SLOTS = 1000003 };
+enum { MOST_ALLOCATIONS = 512, PAGE_SLOTS = 1000003 };
 
 static allocation allocations[MOST_ALLOCATIONS];
 static struct {
@@ -39,6 +40,16 @@ sim_kind sim_kind_of(const void *pointer, size_t bytes) {
     if (!a)
         return SIM_PAGEABLE;
     return (const char *)pointer + bytes <= a->start + a->bytes ? a->kind : SIM_OVERRUN;
+}
+
+int sim_owner(const void *pointer) {
+    const allocation *a = find(pointer);
+    return a && a->kind == SIM_DEVICE ? (int)(a->card - sim_cards) : -1;
+}
+
+int sim_node_of(const void *pointer) {
+    const allocation *a = find(pointer);
+    return a && a->kind == SIM_PINNED ? a->node : -1;
 }
 
 size_t sim_migrate(const void *pointer, size_t bytes, bool to_device) {
@@ -88,7 +99,10 @@ static cudaError_t enter(void *start, size_t bytes, sim_kind kind) {
     for (allocation *a = allocations; a < allocations + MOST_ALLOCATIONS; a++) {
         if (a->start)
             continue;
-        *a = (allocation){start, bytes, kind, &sim_cards[sim_card_of(sim_device)]};
+        *a =
+            (allocation){start, bytes, kind, &sim_cards[sim_card_of(sim_device)], sim_touch_node()};
+        if (kind == SIM_PINNED)
+            sim_log_number("node", a->node);
         a->card->used_bytes += kind == SIM_DEVICE ? bytes : 0;
         sim_hold(1);
         /* Pinning takes a while. */

@@ -8,13 +8,18 @@
  *   duplex=X                          a factor on large copies whose directions alternate
  *   replays=X bad-tlps=X              errors for each transfer, and for each upload
  *   spell-KEY=X from=S until=S        KEY is X for a while; also gen, width, hang, abort, sticky
+ *   switch=N                          each N cards share one uplink
+ *   peer nvlink                       cards reach each other; over PCIe, eight at a time
+ *   bad-pair=N cut-pair=N             cards N/100 and N%100 are slow, or have no direct path
+ *   nodes=N policy=NODE no-policies   CPU i is on node i%N, and the cards fill the nodes in order;
+ *                                     the caller has bound memory; a container forbids that
  *   confidential driver=VERSION
  *   serial                            copies and kernels take turns
  *   idle=SECONDS                      the link is Gen1 until it has carried traffic for so long
  *   first=N                           CUDA sees the cards from N on, as with CUDA_VISIBLE_DEVICES
  *   mig                               all devices are slices of card 0
  *   no-driver old-driver no-device no-kernels no-concurrent no-nvml no-counters dead-counters
- *   integrated host-page-tables c2c hmm one-engine peer nvlink busy replays lagging-counters
+ *   integrated host-page-tables c2c hmm one-engine busy replays lagging-counters
  *   zero-stamps reversed-stamps close-stamps
  *   drop-byte                         copies leave out their middle byte
  *   flip-up=N flip-down=N             every Nth upload, or other copy, gets one wrong bit
@@ -36,11 +41,11 @@
 #include <cuda_runtime_api.h>
 #include <stdint.h>
 
-enum { SIM_MOST_CARDS = 8 };
+enum { SIM_MOST_CARDS = 16 };
 typedef enum { SIM_DOWN, SIM_UP } sim_way;
 
 typedef struct {
-    double free_at[3]; /* the copy engines, by sim_way, and the compute engine */
+    double free_at[4]; /* the copy engines, by sim_way; kernels; and copy kernels to the host */
     double traffic_seconds;
     uint32_t counted[2];
     sim_way last_way; /* of a large copy */
@@ -73,8 +78,21 @@ int sim_generation(const sim_card *card);
 /* The time that the link takes for the bytes; it also counts them. */
 double sim_carry(sim_card *card, sim_way way, size_t bytes, double efficiency);
 
+/* Whether the script's key names these two cards. */
+bool sim_is_pair(const char *key, int a, int b);
+bool sim_has_access(int device, int peer);
+/* The transfers, this one among them, that other threads make through the same links. A host is
+ * card -1. */
+int sim_sharers(int issuer, int sender, int receiver);
+/* The node on which a page lands if this thread touches it now. */
+int sim_touch_node(void);
+int sim_node_of_card(int card);
+
 typedef enum { SIM_PAGEABLE, SIM_DEVICE, SIM_PINNED, SIM_MANAGED, SIM_OVERRUN } sim_kind;
 sim_kind sim_kind_of(const void *pointer, size_t bytes);
+/* The card of a device pointer, and the node of a pinned one; otherwise -1. */
+int sim_owner(const void *pointer);
+int sim_node_of(const void *pointer);
 /* Marks pages as held by the device or the host, and returns the bytes that change sides. */
 size_t sim_migrate(const void *pointer, size_t bytes, bool to_device);
 /* A closed page faults when the host touches it, which brings it back over the link. */

@@ -150,10 +150,34 @@ static void finish(cudaStream_t stream, u64 number, double seconds) {
     sim_advance_to(fmax(seconds, sim_now()) + 2e-6);
 }
 
-static double carry_pinned(cudaStream_t stream, sim_way way, size_t bytes) {
+/* What is left of a card's rate to these pages by their distance and by its neighbours. */
+static double host_share(cudaStream_t stream, sim_way way, const void *pages, size_t bytes) {
+    int card = sim_card_of(stream->device);
+    double share = sim_node_of(pages) == sim_node_of_card(card) ? 1 : 0.6;
+    return bytes < 4096
+               ? share
+               : share / sim_sharers(card, way == SIM_UP ? -1 : card, way == SIM_UP ? card : -1);
+}
+
+/* Without access, a copy is staged through the host, and a kernel faults. */
+static double carry_to_peer(cudaStream_t stream, int sender, int receiver, size_t bytes,
+                            bool by_kernel) {
+    int issuer = sim_card_of(stream->device), other = issuer == sender ? receiver : sender;
+    bool direct = sim_has_access(issuer, other);
+    if (by_kernel && !direct)
+        abort();
+    double share = (!direct || sim_is_pair("bad-pair", sender, receiver) ? 0.3 : 1) /
+                   sim_sharers(issuer, sender, receiver);
+    if (direct && sim_flag("nvlink"))
+        return (double)bytes / (200e9 * share);
+    return sim_carry(card_of(stream), issuer == sender ? SIM_DOWN : SIM_UP, bytes, 0.85 * share);
+}
+
+static double carry_pinned(cudaStream_t stream, sim_way way, const void *pages, size_t bytes) {
     sim_card *card = card_of(stream);
     double efficiency =
         sim_setting(card, "efficiency", 0.85) * sim_setting(card, way == SIM_UP ? "up" : "down", 1);
+    efficiency *= host_share(stream, way, pages, bytes);
     if (bytes >= 4096) {
         efficiency *= card->last_way != way ? sim_setting(card, "duplex", 1) : 1;
         card->last_way = way;
@@ -190,9 +214,12 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
         abort();
     sim_way way = from == SIM_DEVICE ? SIM_DOWN : SIM_UP;
     double seconds = (double)count / 200e9;
-    if (to != from || sim_flag("peer"))
+    if (to == from && sim_owner(src) != sim_owner(dst)) {
+        way = sim_owner(src) == card ? SIM_DOWN : SIM_UP;
+        seconds = carry_to_peer(stream, sim_owner(src), sim_owner(dst), count, false);
+    } else if (to != from)
         seconds = pageable ? sim_carry(card_of(stream), way, count, 0.25)
-                           : carry_pinned(stream, way, count);
+                           : carry_pinned(stream, way, way == SIM_UP ? src : dst, count);
     enqueue(
         (command){
             .what = MEMCPY, .stream = stream, .dst = dst, .src = src, .bytes = count, .a = kind},
@@ -223,7 +250,8 @@ cudaError_t cudaMemcpyBatchAsync(void **dsts, void **srcs, size_t *sizes, size_t
                           .src = srcs[i],
                           .bytes = sizes[i],
                           .a = way == SIM_UP ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost},
-                (int)way, carry_pinned(stream, way, sizes[i]) - 1e-6);
+                (int)way,
+                carry_pinned(stream, way, way == SIM_UP ? srcs[i] : dsts[i], sizes[i]) - 1e-6);
     }
     return cudaSuccess;
 }
@@ -235,12 +263,18 @@ static double reach(command *c, bool is_source) {
     sim_kind kind = sim_kind_of(start, c->bytes);
     if (kind == SIM_OVERRUN || (kind == SIM_PAGEABLE && !sim_flag("hmm")))
         abort();
+    int own = sim_card_of(c->stream->device), owner = sim_owner(start);
+    sim_way way = is_source ? SIM_UP : SIM_DOWN;
+    if (kind == SIM_DEVICE && owner != own)
+        return carry_to_peer(c->stream, is_source ? owner : own, is_source ? own : owner, c->bytes,
+                             true);
     if (kind == SIM_DEVICE)
         return (double)c->bytes / 400e9;
     if (kind == SIM_PINNED && sim_flag("cached"))
         return (double)c->bytes / 20e9;
     if (kind == SIM_PINNED)
-        return sim_carry(card_of(c->stream), is_source ? SIM_UP : SIM_DOWN, c->bytes, 0.8);
+        return sim_carry(card_of(c->stream), way, c->bytes,
+                         0.8 * (c->what == COPY ? host_share(c->stream, way, start, c->bytes) : 1));
     if (kind == SIM_PAGEABLE)
         sim_log("managed", "pageable");
     c->closes[is_source] = true;
@@ -260,13 +294,16 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     if (sim_flag("no-kernels") || !gridDim.x || !blockDim.x || stream->device != sim_device)
         abort();
     double seconds = c.what == COMPUTE ? (double)(c.bytes * c.a) / 100e9 : 0;
+    int owner = sim_owner(c.src), own = sim_card_of(stream->device);
+    if (c.what == CHASE && owner >= 0 && owner != own && !sim_has_access(own, owner))
+        abort();
     if (c.what == CHASE)
         seconds = (double)c.b * 1e-6;
     if (c.what != CHASE && c.what != FILL)
         seconds = fmax(seconds, reach(&c, true));
     if (c.what != CHASE && c.what != CHECK)
         seconds = fmax(seconds, reach(&c, false));
-    enqueue(c, 2, seconds);
+    enqueue(c, c.what == COPY && sim_kind_of(c.dst, 1) == SIM_PINNED ? 3 : 2, seconds);
     return cudaSuccess;
 }
 

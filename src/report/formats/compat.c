@@ -62,8 +62,9 @@ static void put_block(FILE *out, bw_arena *arena, const bw_request *options, con
             fprintf(out,
                     "%s-%s%s, Bandwidth = %.1f %s, Time = %.5f s, Size = %" PRId64
                     " %s, NumDevsUsed = %zu\n",
-                    tool->name, b->tag, tag_suffix(arena, options, b),
-                    per_second / tool->unit_bytes, tool->unit, (double)bytes / per_second, bytes,
+                    tool->tag, b->tag, tag_suffix(arena, options, b), per_second / tool->unit_bytes,
+                    tool->unit,
+                    (double)bytes / per_second * tool->unit_bytes / tool->timed_unit_bytes, bytes,
                     tool->bytes_word, run->devices.count);
         else
             fprintf(out, "   %" PRId64 "\t\t\t%s%.1f\n", bytes, bytes < 10000 ? "\t" : "",
@@ -74,7 +75,7 @@ static void put_block(FILE *out, bw_arena *arena, const bw_request *options, con
 
 void bw_write_compat(FILE *out, const bw_request *options, const bw_run *run, bool passed) {
     bw_arena arena = {0};
-    bw_page page = {.arena = &arena};
+
     BW_EACH (device, run->devices) {
         fprintf(out, " Device %s: ", strrchr(device->id, ':') + 1);
         bw_put_plain(out, device->name);
@@ -84,9 +85,15 @@ void bw_write_compat(FILE *out, const bw_request *options, const bw_run *run, bo
     for (const block *b = blocks; b < blocks + BW_COUNT(blocks); b++)
         put_block(out, &arena, options, run, b);
     fprintf(out, "%s\n", passed ? options->compat->passed : options->compat->failed);
+    bw_arena_free(&arena);
+}
+
+void bw_tell_findings(const bw_run *run, bool passed) {
+    bw_arena arena = {0};
+    bw_page page = {.arena = &arena};
     bw_add_conclusion(&page, run);
     BW_EACH (notice, page.notices)
-        if (notice->grave || !passed)
+        if (!passed || !bw_is(notice->label, BW_WORD(verdict, BW_SKIPPED)))
             bw_complain("%s: %s", notice->label, notice->text);
     bw_arena_free(&arena);
 }

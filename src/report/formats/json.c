@@ -2,39 +2,9 @@
 #include "judge/cluster.h"
 #include "model/fields.h"
 #include "report/formats/formats.h"
+#include "report/formats/json_values.h"
 
-#include <jansson.h>
 #include <string.h>
-
-/* Each helper takes over its values. When one is NULL, for want of memory, it frees the container
- * and returns NULL too. */
-static json_t *with(json_t *object, const char *key, json_t *value) {
-    if (json_object_set_new(object, key, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-static json_t *append(json_t *array, json_t *value) {
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *text(const char *value) {
-    json_t *string = value ? json_string(value) : json_null();
-    if (string)
-        return string;
-    bw_arena scratch = {0};
-    string = json_string(bw_utf8(&scratch, value));
-    bw_arena_free(&scratch);
-    return string;
-}
-
-static json_t *real(double value) {
-    return bw_known(value) ? json_real(value) : json_null();
-}
 
 static json_t *with_fields(json_t *object, const bw_shape *shape, const void *record);
 

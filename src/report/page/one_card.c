@@ -29,6 +29,7 @@ CELL(overlapped) { return number(arena, row->overlap_percent, 0, "%"); }
 CELL(of_idle) { return unless_invalid(row, number(arena, 100 * row->gb_per_s / row->alone_gb_per_s, 0, "%")); }
 CELL(load) { return number(arena, row->load_gb_per_s, 0, ""); }
 CELL(pieces) { return bw_format(arena, "%" PRId64 " of %s", row->pieces, bw_size_cell(arena, row)); }
+CELL(pages) { return row->numa_node < 0 ? "unknown" : bw_format(arena, "node %" PRId64, row->numa_node); }
 CELL(true_rate) { return row->true_gb_per_s > 0 ? bw_rate_text(arena, row->true_gb_per_s) : "-"; }
 /* clang-format on */
 
@@ -86,6 +87,9 @@ static const view views[] = {
     {BW_TEST_CONTENTION, " pinned copy beside other work; median GB/s", bw_size_cell,
      {{"direction", bw_direction_cell}, {"beside", variant}},
      {{NULL, bw_rate_cell}, {"of idle", of_idle}, {"load", load}}, false},
+    {BW_TEST_NUMA, " pinned copy from each NUMA node; median GB/s", bw_size_cell,
+     {{"asked for", variant}, {"direction", bw_direction_cell}},
+     {{NULL, bw_rate_cell}, {"of link", bw_share_cell}, {"pages on", pages}}, false},
     {BW_TEST_SELF_CHECK, ", with mistakes made on purpose; GB/s", device,
      {{"mistake", variant}},
      {{"false", plain_rate}, {"true", true_rate}, {"outcome", reason}}, false},
@@ -198,6 +202,10 @@ static void add_section(bw_page *page, const bw_run *run, const view *v, const b
     add_header(&g, run);
     if (v->test == BW_TEST_SCATTER)
         bw_advise_on_scatter(arena, &g.section, rows);
+    BW_EACH (own, g.devices)
+        if (v->test == BW_TEST_NUMA)
+            BW_PUSH(arena, g.section.remarks,
+                    bw_format(arena, "%s: %s.", own->items[0]->device, bw_numa_advice(arena, own)));
     bw_row_groups lines = bw_group_rows(arena, rows, bw_row_key);
     BW_EACH (alike, lines) {
         add_lines(&g, alike, v != &sweep_view);

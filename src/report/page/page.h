@@ -70,6 +70,8 @@ void bw_sort_scatter(bw_rows *rows);
 void bw_advise_on_scatter(bw_arena *arena, bw_section *section, const bw_rows *sorted);
 /* The largest gain, as a sentence; NULL without one. */
 const char *bw_scatter_summary(bw_arena *arena, const bw_run *run);
+/* The node to use, from the numa rows of one device. */
+const char *bw_numa_advice(bw_arena *arena, const bw_rows *rows);
 void bw_add_soak_section(bw_page *page, const bw_result *row);
 /* What the run's soaks have shown; NULL if it has none. */
 const char *bw_soak_summary(bw_arena *arena, const bw_run *run);

@@ -1,0 +1,127 @@
+#include "judge/pairs.h"
+
+#include "judge/checks.h"
+#include "judge/thresholds.h"
+#include "judge/verdict.h"
+#include "util/statistics.h"
+
+typedef struct {
+    bw_result *row;
+    const bw_device_record *from, *to;
+    size_t common_hops;
+} pair;
+
+typedef BW_LIST(pair) pairs;
+
+static pairs list_pairs(bw_arena *arena, const bw_run *run) {
+    pairs found = {0};
+    BW_EACH (row, run->results) {
+        pair p = {row, bw_find_device(run, row->device), bw_find_device(run, row->peer), 0};
+        if (!bw_is_pair_rate(row) || !bw_usable(row) || !p.from || !p.to)
+            continue;
+        BW_EACH (a, bw_real_link(p.from)->hops)
+            BW_EACH (b, bw_real_link(p.to)->hops)
+                p.common_hops += a->address && bw_is(a->address, b->address);
+        BW_PUSH(arena, found, p);
+    }
+    return found;
+}
+
+/* The same transfer between the same kinds of card, as far apart. */
+static bool alike(const pair *a, const pair *b) {
+    return a->row->method == b->row->method && a->row->bytes == b->row->bytes &&
+           bw_is(a->row->variant, b->row->variant) && bw_is(a->from->backend, b->from->backend) &&
+           bw_is(a->from->name, b->from->name) && bw_is(a->to->name, b->to->name) &&
+           a->common_hops == b->common_hops &&
+           (a->from->numa_node == a->to->numa_node) == (b->from->numa_node == b->to->numa_node);
+}
+
+static int common_cards(const pair *a, const pair *b) {
+    return (a->from == b->from || a->from == b->to) + (a->to == b->from || a->to == b->to);
+}
+
+static bool is_indirect(const bw_result *row) {
+    return bw_is(row->path, "host");
+}
+
+static const char *suspects(bw_arena *arena, const pair *p) {
+    const bw_device_record *ends[] = {p->from, p->to};
+    bw_texts found = {0};
+    for (size_t i = 0; i < BW_COUNT(ends); i++) {
+        const char *card = bw_card_label(arena, ends[i]);
+        if (bw_is(ends[i]->platform.acs, "redirects"))
+            BW_PUSH(arena, found,
+                    bw_format(arena,
+                              "ACS redirects peer traffic above %s; turn it off on those switches.",
+                              card));
+        if (bw_is(ends[i]->platform.iommu, "translated"))
+            BW_PUSH(arena, found,
+                    bw_format(arena, "The IOMMU translates for %s; boot with iommu=pt.", card));
+    }
+    if (found.count && !bw_is(p->row->path, "nvlink"))
+        return bw_join(arena, &found, " ");
+    if (bw_is(p->row->path, "nvlink"))
+        return "Look for a link that is down with nvidia-smi nvlink -s.";
+    return p->from->platform.acs && p->to->platform.acs
+               ? "ACS is off above both; compare their lines in nvidia-smi topo -m."
+               : "ACS could not be read; run as root to check it, and see nvidia-smi topo -m.";
+}
+
+/* A bad card spoils all of its pairs, so those of other cards are the measure, if there are any. */
+static void judge_pair(bw_arena *arena, const pairs *all, const pair *p) {
+    for (int shared = 0; shared < 2; shared++) {
+        size_t count = 0, direct = 0, faster = 0;
+        bw_reals rates = {0};
+        BW_EACH (other, *all) {
+            if (!alike(p, other) || common_cards(p, other) != shared)
+                continue;
+            count++;
+            direct += !is_indirect(other->row);
+            if (!bw_is(other->row->path, p->row->path))
+                continue;
+            faster += p->row->gb_per_s < BW_ODD_PAIR_RATIO * other->row->gb_per_s;
+            BW_PUSH(arena, rates, other->row->gb_per_s);
+        }
+        if (!count)
+            continue;
+        if (is_indirect(p->row) && (double)direct >= BW_ODD_PAIR_MAJORITY * (double)count)
+            bw_add_finding(
+                arena, p->row, BW_ODD_PAIR,
+                "The copy to %s goes through the host, though pairs like it have a direct path. %s",
+                p->row->peer, suspects(arena, p));
+        else if (faster && bw_is_large(p->row) &&
+                 (double)faster >= BW_ODD_PAIR_MAJORITY * (double)rates.count)
+            bw_add_finding(arena, p->row, BW_ODD_PAIR,
+                           "The rate to %s is %s GB/s, and pairs like it reach %s. %s",
+                           p->row->peer, bw_rate_text(arena, p->row->gb_per_s),
+                           bw_rate_text(arena, bw_median(&rates)), suspects(arena, p));
+        bw_order_findings(p->row);
+        return;
+    }
+}
+
+void bw_mark_odd_pairs(bw_arena *arena, bw_run *run) {
+    pairs all = list_pairs(arena, run);
+    BW_EACH (p, all)
+        judge_pair(arena, &all, p);
+}
+
+void bw_check_peer_minimum(bw_arena *arena, bw_run *run, double gb_per_s) {
+    bw_texts checked = {0};
+    bw_begin_check(run, BW_CHECK_MIN_PEER);
+    BW_EACH (row, run->results) {
+        bool odd = bw_find_finding(row, BW_ODD_PAIR);
+        if (!bw_is_pair_rate(row) || row->verdict == BW_SKIPPED || (is_indirect(row) && !odd))
+            continue;
+        bw_add_once(arena, &checked, row->device);
+        const char *why = !bw_usable(row)    ? "it has no usable figure to hold against --min-peer"
+                          : is_indirect(row) ? "it has no direct path, though pairs like it have"
+                          : row->gb_per_s < gb_per_s
+                              ? bw_below_minimum_text(arena, row->gb_per_s, gb_per_s)
+                              : NULL;
+        if (why)
+            bw_fail_row_check(arena, run, BW_CHECK_MIN_PEER, row, why);
+    }
+    bw_require_every_card(arena, run, BW_CHECK_MIN_PEER, &checked,
+                          "no transfer to a direct peer ran, so --min-peer could not be checked");
+}

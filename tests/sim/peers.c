@@ -1,0 +1,92 @@
+/* The simulator's paths between cards, and the links that several cards share. */
+#include "sim.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { MOST_PEERS = 8, MOST_THREADS = 64 };
+
+static bool enabled[SIM_MOST_CARDS][SIM_MOST_CARDS];
+
+bool sim_is_pair(const char *key, int a, int b) {
+    int pair = (int)sim_number(key, -1);
+    return pair == a * 100 + b || pair == b * 100 + a;
+}
+
+bool sim_has_access(int device, int peer) {
+    return enabled[device][peer];
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice) {
+    SIM_CALL;
+    *canAccessPeer = device != peerDevice && (sim_flag("peer") || sim_flag("nvlink")) &&
+                     !sim_is_pair("cut-pair", device, peerDevice);
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags) {
+    SIM_CALL;
+    int count = 0;
+    for (int peer = 0; peer < SIM_MOST_CARDS; peer++)
+        count += enabled[sim_device][peer];
+    if (enabled[sim_device][peerDevice])
+        return cudaErrorPeerAccessAlreadyEnabled;
+    if (flags || (count == MOST_PEERS && !sim_flag("nvlink")))
+        return flags ? cudaErrorInvalidValue : cudaErrorTooManyPeers;
+    enabled[sim_device][peerDevice] = true;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peerDevice) {
+    SIM_CALL;
+    bool was = enabled[sim_device][peerDevice];
+    enabled[sim_device][peerDevice] = false;
+    return was ? cudaSuccess : cudaErrorPeerAccessNotEnabled;
+}
+
+/* Each living thread is taken to go on with its last large transfer. */
+typedef struct {
+    bool live;
+    int issuer, sender, receiver;
+} claim;
+
+static claim claims[MOST_THREADS];
+
+static void end_claim(void *own) {
+    SIM_LOCKED;
+    ((claim *)own)->live = false;
+}
+
+static claim *own_claim(void) {
+    static pthread_key_t key;
+    static bool made;
+    if (!made && pthread_key_create(&key, end_claim) != 0)
+        abort();
+    made = true;
+    claim *own = pthread_getspecific(key);
+    for (claim *c = claims; !own && c < claims + MOST_THREADS; c++)
+        own = c->live ? NULL : c;
+    if (!own || pthread_setspecific(key, own) != 0)
+        abort();
+    return own;
+}
+
+static bool compete(const claim *a, const claim *b) {
+    int size = (int)sim_number("switch", 1);
+    bool same_way_by_host =
+        (a->sender < 0 && b->sender < 0) || (a->receiver < 0 && b->receiver < 0);
+    if (same_way_by_host)
+        return a->issuer / size == b->issuer / size;
+    return a->sender == b->sender || a->receiver == b->receiver;
+}
+
+int sim_sharers(int issuer, int sender, int receiver) {
+    if (sim_number("cards", 1) < 2)
+        return 1;
+    claim *own = own_claim();
+    int count = 1;
+    *own = (claim){true, issuer, sender, receiver};
+    for (const claim *c = claims; c < claims + MOST_THREADS; c++)
+        count += c->live && c->issuer != issuer && compete(own, c);
+    return count;
+}
