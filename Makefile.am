@@ -4,6 +4,7 @@ AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
 
 BUILT_SOURCES =
 CLEANFILES =
+DISTCLEANFILES = nvcc-host-flags
 EXTRA_DIST = scripts
 
 # The program
@@ -22,7 +23,7 @@ libcore_la_SOURCES = \
 	src/commands/report.c src/commands/results.c src/commands/results.h \
 	src/cli/help.c src/cli/legacy.c src/cli/legacy.h src/cli/nvbandwidth.c \
 	src/cli/option_table.c src/cli/option_table.h src/cli/options.c src/cli/options.h \
-	src/cli/units.c src/cli/units.h \
+	src/cli/scope.c src/cli/scope.h src/cli/units.c src/cli/units.h \
 	src/report/formats/check.c src/report/formats/compat.c src/report/formats/compat.h \
 	src/report/formats/csv.c src/report/formats/formats.h src/report/formats/html.c \
 	src/report/formats/html.h src/report/formats/json.c src/report/formats/json_values.h \
@@ -33,7 +34,8 @@ libcore_la_SOURCES = \
 	src/report/page/matrices.c src/report/page/matrices.h src/report/page/numa.c \
 	src/report/page/one_card.c src/report/page/page.c src/report/page/page.h \
 	src/report/page/scatter.c src/report/page/soak.c src/report/page/survey.c \
-	src/report/read.c src/report/read.h \
+	src/report/read.c src/report/read.h src/report/read_tree.c src/report/read_tree.h \
+	src/report/target.c src/report/target.h \
 	src/run/discovery.c src/run/discovery.h src/run/dispatch.c src/run/dispatch.h \
 	src/run/message.c src/run/message.h src/run/origin.c src/run/origin.h src/run/plan.c \
 	src/run/plan.h src/run/progress.c src/run/progress.h src/run/runner.c src/run/runner.h \
@@ -53,8 +55,9 @@ libcore_la_SOURCES = \
 	src/sampling/window.h \
 	src/device/allocation.c src/device/allocation.h src/device/cards.c src/device/cards.h \
 	src/device/device.c src/device/device.h src/device/loader.c src/device/loader.h \
-	src/device/open_device.c src/device/open_device.h src/device/placement.c \
-	src/device/placement.h src/device/select.c src/device/unseen.c src/device/unseen.h \
+	src/device/locate.c src/device/locate.h src/device/open_device.c src/device/open_device.h \
+	src/device/placement.c src/device/placement.h src/device/select.c src/device/unseen.c \
+	src/device/unseen.h \
 	src/judge/baseline.c src/judge/baseline.h src/judge/checks.c src/judge/checks.h \
 	src/judge/cluster.c src/judge/cluster.h src/judge/diagnose.c src/judge/health.c \
 	src/judge/health.h src/judge/pairs.c src/judge/pairs.h src/judge/relate.c \
@@ -62,10 +65,11 @@ libcore_la_SOURCES = \
 	src/judge/sweep.c src/judge/sweep.h src/judge/testimony.c src/judge/testimony.h \
 	src/judge/thresholds.h src/judge/timeline.c src/judge/timeline.h src/judge/verdict.c \
 	src/judge/verdict.h \
-	src/link/errors.c src/link/errors.h src/link/monitor.c src/link/monitor.h src/link/nvml.c \
-	src/link/path.c src/link/path.h src/link/pcie.c src/link/pcie.h src/link/platform.c \
-	src/link/platform.h src/link/sysfs.c src/link/sysfs.h src/link/telemetry.c \
-	src/link/telemetry.h src/link/topology.c src/link/topology.h \
+	src/link/amdgpu.c src/link/errors.c src/link/errors.h src/link/kfd.c src/link/kfd.h \
+	src/link/monitor.c src/link/monitor.h src/link/nvml.c src/link/path.c src/link/path.h \
+	src/link/pcie.c src/link/pcie.h src/link/platform.c src/link/platform.h src/link/sysfs.c \
+	src/link/sysfs.h src/link/telemetry.c src/link/telemetry.h src/link/topology.c \
+	src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
 	src/model/fields.h src/model/findings.c src/model/findings.h src/model/nvbandwidth.c \
 	src/model/nvbandwidth.h src/model/packing.c src/model/packing.h src/model/record.c \
@@ -98,7 +102,7 @@ endif
 .cu.lo:
 	$(AM_V_GEN)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=compile $(NVCC) -prefer-non-pic \
 	  --compiler-options=-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-threadsafe-statics \
-	  -O2 $(CUDA_ARCH) $(NVCCFLAGS) -c -o $@ $<
+	  --compiler-options=@nvcc-host-flags -O2 $(CUDA_ARCH) $(NVCCFLAGS) -c -o $@ $<
 
 if HAVE_OPENCL
 pkglib_LTLIBRARIES += backends/bwtest-opencl.la
@@ -133,12 +137,14 @@ install-data-local:
 	$(INSTALL_DATA) $(srcdir)/data/bwtest.bash '$(DESTDIR)$(completiondir)/bwtest'
 
 install-exec-hook:
+	rm -f '$(DESTDIR)$(pkglibdir)'/bwtest-cuda.la '$(DESTDIR)$(pkglibdir)'/bwtest-opencl.la
 if COMPAT_LINKS
 	cd '$(DESTDIR)$(bindir)' && for name in $(LEGACY_NAMES); do \
 	  test "$$(readlink $$name)" = bwtest || $(LN_S) bwtest $$name || exit; done
 endif
 
 uninstall-local:
+	rm -f '$(DESTDIR)$(pkglibdir)'/bwtest-cuda.so '$(DESTDIR)$(pkglibdir)'/bwtest-opencl.so
 	rm -f '$(DESTDIR)$(completiondir)/bwtest'
 	for name in $(LEGACY_NAMES); do link='$(DESTDIR)$(bindir)'/$$name; \
 	  test "$$(readlink "$$link")" != bwtest || rm "$$link" || exit; done

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([bwtest], [1.0.0])
+AC_INIT([bwtest], [1.1.0])
 AC_CONFIG_SRCDIR([src/backend.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
@@ -34,7 +34,7 @@ AS_IF([test "$have_cuda" = no && test "$have_opencl" = no],
   [AC_MSG_WARN([no backend will be built, so this bwtest can only read links and saved results])])
 
 AC_ARG_ENABLE([compat-links],
-  [AS_HELP_STRING([--enable-compat-links], [install links named bandwidthTest and oclBandwidthTest])],
+  [AS_HELP_STRING([--enable-compat-links], [install links named nvbandwidth, bandwidthTest and oclBandwidthTest])],
   [], [enable_compat_links=no])
 AM_CONDITIONAL([COMPAT_LINKS], [test "$enable_compat_links" = yes])
 

@@ -26,6 +26,17 @@ AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <$4>]], [[$5;]])],
 CPPFLAGS=$bw_cppflags LIBS=$bw_libs
 ])
 
+# BW_NVCC_HOST_FLAGS: writes the builder's flags into a file for nvcc's host compiler, since nvcc
+# would split them at commas. Those for C alone, and link-time optimisation, do not suit it.
+AC_DEFUN([BW_NVCC_HOST_FLAGS], [
+AC_MSG_CHECKING([whether nvcc's host compiler takes the builder's flags])
+for bw_flag in $CPPFLAGS ${CXXFLAGS-$CFLAGS}; do
+  AS_CASE([$bw_flag], [-Wp,*|-Wa,*], [echo "$bw_flag"], [-W*|-std=*|-flto*|-pedantic*], [], [echo "$bw_flag"])
+done >nvcc-host-flags
+AS_IF([$NVCC $NVCCFLAGS --compiler-options=@nvcc-host-flags -c conftest.cu -o conftest.o >&AS_MESSAGE_LOG_FD 2>&1],
+  [AC_MSG_RESULT([yes])], [: >nvcc-host-flags; AC_MSG_RESULT([no; set CXXFLAGS for it])])
+])
+
 # BW_CUDA: finds nvcc and the static runtime that belongs to it.
 AC_DEFUN([BW_CUDA], [
 AC_ARG_WITH([cuda],
@@ -61,8 +72,9 @@ AS_IF([test "$with_cuda" != no], [
     AS_IF([$NVCC $NVCCFLAGS $CUDA_ARCH -c conftest.cu -o conftest.o >&AS_MESSAGE_LOG_FD 2>&1],
       [cuda_summary="yes ($NVCC $CUDA_ARCH)"],
       [have_cuda=no cuda_summary="no (nvcc cannot compile; see config.log, and try NVCCFLAGS=-ccbin=COMPILER)"])
-    rm -f conftest.cu conftest.o
     AC_MSG_RESULT([$have_cuda])
+    BW_NVCC_HOST_FLAGS
+    rm -f conftest.cu conftest.o
   ])
   AS_IF([test "$have_cuda" = no && test "$with_cuda" != auto],
     [AC_MSG_ERROR([--with-cuda was given, but the answer is $cuda_summary])])

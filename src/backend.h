@@ -71,17 +71,23 @@ typedef enum {
     BW_OP_PEER = 37,            /* enable_peer */
     BW_OP_GATHER = 38,          /* launch accepts BW_KERNEL_GATHER */
     BW_OP_COPY_BATCH = 39,      /* copy_batch */
+    BW_OP_LAUNCH_PAIR = 40,     /* launch_pair */
 } bw_feature;
 
 #define BW_BIT(feature) (UINT64_C(1) << (feature))
 
-typedef enum { BW_TYPE_GPU = 0, BW_TYPE_CPU = 1 } bw_device_type;
+typedef enum {
+    BW_TYPE_GPU = 0,
+    BW_TYPE_CPU = 1,
+    BW_TYPE_OTHER = 2, /* an accelerator or an emulator */
+} bw_device_type;
 
 typedef enum {
     BW_ATTACH_UNKNOWN = 0, /* probably PCIe, but this runtime cannot tell */
     BW_ATTACH_PCIE = 1,
     BW_ATTACH_NVLINK = 2,
     BW_ATTACH_SHARED = 3, /* the device uses the host's memory */
+    BW_ATTACH_FABRIC = 4, /* AMD's Infinity Fabric */
 } bw_attachment;
 
 /* The frontend zeroes this, sets struct_bytes and sets the pci_* members to -1. The backend fills
@@ -211,6 +217,8 @@ typedef struct {
                             bw_error *error);
     /* Undoes a successful enable_peer, once no command uses it. It may be NULL. */
     bw_status (*disable_peer)(bw_context *context, bw_context *peer, bw_error *error);
+    /* Runs BW_KERNEL_COPY for two commands of one size at once, sharing the device evenly. */
+    bw_status (*launch_pair)(bw_queue *queue, const bw_command commands[2], bw_error *error);
 } bw_backend;
 
 extern BW_EXPORT const bw_backend bwtest_backend;

@@ -44,10 +44,11 @@ CLI_TESTS = \
 	tests/cli/test_failing_calls.py tests/cli/test_backends.py tests/cli/test_bandwidth.py \
 	tests/cli/test_cluster.py tests/cli/test_compat.py tests/cli/test_exclude.py \
 	tests/cli/test_findings.py tests/cli/test_fleet.py tests/cli/test_formats.py \
-	tests/cli/test_hardware.py tests/cli/test_health.py tests/cli/test_interruptions.py \
-	tests/cli/test_link.py tests/cli/test_numa.py tests/cli/test_nvbandwidth.py \
-	tests/cli/test_options.py tests/cli/test_other_tests.py tests/cli/test_programs.py \
-	tests/cli/test_saved.py tests/cli/test_several_cards.py tests/cli/test_soak.py \
+	tests/cli/test_hardware.py tests/cli/test_health.py tests/cli/test_input.py \
+	tests/cli/test_interruptions.py tests/cli/test_link.py tests/cli/test_numa.py \
+	tests/cli/test_nvbandwidth.py tests/cli/test_options.py tests/cli/test_other_tests.py \
+	tests/cli/test_output.py tests/cli/test_programs.py tests/cli/test_saved.py \
+	tests/cli/test_several_cards.py tests/cli/test_soak.py tests/cli/test_vendors.py \
 	tests/cli/test_verdicts.py tests/cli/test_workers.py
 if HAVE_PYTHON
 TESTS += $(CLI_TESTS)

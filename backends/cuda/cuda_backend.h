@@ -63,6 +63,7 @@ bw_status bw_cuda_elapsed(bw_mark *from, bw_mark *to, double *seconds, bw_error 
 bw_status bw_cuda_load_kernels(bw_context *context, bw_error *error);
 bw_status bw_cuda_launch(bw_queue *queue, bw_kernel kernel, const bw_command *command,
                          const uint64_t parameters[3], bw_error *error);
+bw_status bw_cuda_launch_pair(bw_queue *queue, const bw_command commands[2], bw_error *error);
 bw_status bw_cuda_migrate(bw_queue *queue, const bw_command *command, int to_device,
                           bw_error *error);
 

@@ -175,7 +175,7 @@ const bw_backend bwtest_backend = {
                 BW_BIT(BW_MEM_MAPPED) | BW_BIT(BW_MEM_REGISTERED) | BW_BIT(BW_MEM_WRITE_COMBINED) |
                 BW_BIT(BW_MEM_MANAGED) | BW_BIT(BW_OP_KERNELS) | BW_BIT(BW_OP_MIGRATE) |
                 BW_BIT(BW_OP_PAGEABLE_ACCESS) | BW_BIT(BW_OP_SLICE) | BW_BIT(BW_OP_PEER) |
-                BW_BIT(BW_OP_GATHER) | BW_BIT(BW_OP_COPY_BATCH),
+                BW_BIT(BW_OP_GATHER) | BW_BIT(BW_OP_COPY_BATCH) | BW_BIT(BW_OP_LAUNCH_PAIR),
     .start = start,
     .stop = stop,
     .describe = describe,
@@ -203,4 +203,5 @@ const bw_backend bwtest_backend = {
     .enable_peer = enable_peer,
     .copy_batch = bw_cuda_copy_batch,
     .disable_peer = disable_peer,
+    .launch_pair = bw_cuda_launch_pair,
 };

@@ -18,7 +18,30 @@ typedef uint4 u128;
 
 #include "../kernels.h"
 
+/* Warps take the two copies in turn. Each holds several loads in flight, which keeps reads over the
+ * link from being starved by the writes. */
+static __global__ void copy_pair(bw_cuda_pair pair) {
+    const int DEPTH = 8;
+    u64 warp = THREAD / warpSize, thread = warp / 2 * warpSize + THREAD % warpSize,
+        threads = THREADS / 2;
+    char *dst = warp % 2 ? pair.dst[1] : pair.dst[0];
+    const char *src = warp % 2 ? pair.src[1] : pair.src[0];
+    u64 count = pair.bytes / 16, i = thread;
+    for (; i + (DEPTH - 1) * threads < count; i += DEPTH * threads) {
+        u128 held[DEPTH];
+        for (int j = 0; j < DEPTH; j++)
+            held[j] = ((const u128 *)src)[i + j * threads];
+        for (int j = 0; j < DEPTH; j++)
+            ((u128 *)dst)[i + j * threads] = held[j];
+    }
+    for (; i < count; i += threads)
+        ((u128 *)dst)[i] = ((const u128 *)src)[i];
+    if (count * 16 + thread < pair.bytes)
+        dst[count * 16 + thread] = src[count * 16 + thread];
+}
+
 const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {
     (const void *)bw_copy,    (const void *)bw_fill,  (const void *)bw_check,
     (const void *)bw_compute, (const void *)bw_chase, (const void *)bw_gather,
+    (const void *)copy_pair,
 };

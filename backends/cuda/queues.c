@@ -123,7 +123,7 @@ bw_status bw_cuda_load_kernels(bw_context *context, bw_error *error) {
 
 bw_status bw_cuda_launch(bw_queue *queue, bw_kernel kernel, const bw_command *command,
                          const uint64_t parameters[3], bw_error *error) {
-    if (kernel >= BW_CUDA_KERNELS)
+    if (kernel >= BW_CUDA_PAIR_KERNEL)
         return BW_FAIL(error, BW_UNSUPPORTED, "this module has no kernel %d", (int)kernel);
     bw_command c = *command;
     uint64_t p[3] = {parameters[0], parameters[1], parameters[2]};
@@ -139,6 +139,21 @@ bw_status bw_cuda_launch(bw_queue *queue, bw_kernel kernel, const bw_command *co
     BW_TRY(
         CUDA(cudaLaunchKernel(bw_cuda_kernels[kernel], grid, block, arguments, 0, queue->stream)));
     return stamp(queue, command->stamps.end, error);
+}
+
+bw_status bw_cuda_launch_pair(bw_queue *queue, const bw_command commands[2], bw_error *error) {
+    bw_cuda_pair pair = {.bytes = commands->bytes};
+    for (int i = 0; i < 2; i++) {
+        pair.dst[i] = commands[i].dst->device + commands[i].dst_offset;
+        pair.src[i] = commands[i].src->device + commands[i].src_offset;
+        BW_TRY(begin(queue, &commands[i], error));
+    }
+    dim3 grid = {(unsigned)queue->context->compute_units, 1, 1},
+         block = {2 * BW_GROUP_THREADS, 1, 1};
+    BW_TRY(CUDA(cudaLaunchKernel(bw_cuda_kernels[BW_CUDA_PAIR_KERNEL], grid, block,
+                                 (void *[]){&pair}, 0, queue->stream)));
+    BW_TRY(stamp(queue, commands[0].stamps.end, error));
+    return stamp(queue, commands[1].stamps.end, error);
 }
 
 bw_status bw_cuda_migrate(bw_queue *queue, const bw_command *command, int to_device,

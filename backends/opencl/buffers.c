@@ -6,12 +6,28 @@
 
 enum { MEM_LOCATION_HOST_NV = 1 << 0, MEM_FORCE_HOST_MEMORY_INTEL = 1 << 20 };
 
-/* OpenCL has no query for free memory, so this is the most that there can be. */
+/* ROCm gives host memory when the card is full, so its query matters. A buffer may take its memory
+ * only on first use, so the context also keeps its own account, which is all that others have. */
 bw_status bw_cl_free_bytes(bw_context *context, uint64_t *bytes, bw_error *error) {
-    (void)error;
-    uint64_t total = context->device->info.memory_bytes;
-    *bytes = total > context->held_bytes ? total - context->held_bytes : 0;
+    size_t kibibytes[2] = {0};
+    uint64_t now = context->device->info.memory_bytes;
+    if (context->device->tells_free_memory) {
+        BW_TRY(CL(clGetDeviceInfo(context->device->id, DEVICE_GLOBAL_FREE_MEMORY_AMD,
+                                  sizeof kibibytes, kibibytes, NULL)));
+        now = (uint64_t)kibibytes[0] * 1024;
+    }
+    if (!context->held_bytes || !context->free_at_first)
+        context->free_at_first = now;
+    uint64_t left = context->free_at_first > context->held_bytes
+                        ? context->free_at_first - context->held_bytes
+                        : 0;
+    *bytes = left < now ? left : now;
     return BW_OK;
+}
+
+static bool takes_device_memory(const bw_context *context, bw_feature kind) {
+    return kind == BW_MEM_DEVICE ||
+           (context->device->pins_on_device && (kind == BW_MEM_PINNED || kind == BW_MEM_HOST_HINT));
 }
 
 static bw_status create(bw_buffer *buffer, cl_mem_flags flags, bw_error *error) {
@@ -72,11 +88,18 @@ static bw_status obtain(bw_buffer *buffer, bw_error *error) {
 
 bw_status bw_cl_allocate(bw_context *context, bw_feature kind, uint64_t bytes, void *memory,
                          bw_buffer **out, bw_error *error) {
+    uint64_t room = bytes;
+    if (kind != BW_MEM_DEVICE && takes_device_memory(context, kind))
+        BW_TRY(bw_cl_free_bytes(context, &room, error));
+    if (room < bytes)
+        return BW_FAIL(
+            error, BW_NO_MEMORY,
+            "this runtime's pinned buffers also take device memory, and too little is free; use a smaller --size");
     bw_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return BW_FAIL(error, BW_NO_MEMORY, "out of host memory");
     *buffer = (bw_buffer){.context = context, .kind = kind, .bytes = bytes, .host = memory};
-    if (kind == BW_MEM_DEVICE)
+    if (takes_device_memory(context, kind))
         context->held_bytes += bytes;
     bw_status status = obtain(buffer, error);
     bw_error later; /* the first failure is the one to report */
@@ -90,7 +113,7 @@ bw_status bw_cl_allocate(bw_context *context, bw_feature kind, uint64_t bytes, v
 bw_status bw_cl_release(bw_buffer *buffer, bw_error *error) {
     bw_context *context = buffer->context;
     bw_status status = BW_OK;
-    if (buffer->kind == BW_MEM_DEVICE)
+    if (takes_device_memory(context, buffer->kind))
         context->held_bytes -= buffer->bytes;
     if (buffer->kind == BW_MEM_SVM && buffer->host)
         clSVMFree(context->handle, buffer->host);
@@ -149,9 +172,12 @@ bw_status bw_cl_map(bw_queue *queue, bw_buffer *buffer, uint64_t offset, uint64_
 }
 
 bw_status bw_cl_unmap(bw_queue *queue, bw_buffer *buffer, void *pointer, bw_error *error) {
+    const bw_stamps none = {0};
+    cl_event event = NULL, *wanted = bw_cl_event_for(queue, &none, &event);
     if (buffer->kind == BW_MEM_SVM)
-        return CL(clEnqueueSVMUnmap(queue->handle, pointer, 0, NULL, NULL));
-    if (buffer->host)
-        return BW_OK;
-    return CL(clEnqueueUnmapMemObject(queue->handle, buffer->handle, pointer, 0, NULL, NULL));
+        BW_TRY(CL(clEnqueueSVMUnmap(queue->handle, pointer, 0, NULL, wanted)));
+    else if (!buffer->host)
+        BW_TRY(
+            CL(clEnqueueUnmapMemObject(queue->handle, buffer->handle, pointer, 0, NULL, wanted)));
+    return bw_cl_stamp(queue, &none, event, error);
 }

@@ -131,6 +131,10 @@ static bw_status supports(bw_runtime *runtime, int index, bw_feature feature, bw
     if (feature == BW_MEM_MAPPED && device->host_memory == BW_CL_HOST_NONE)
         return BW_FAIL(error, BW_UNSUPPORTED,
                        "this runtime has no way to keep a kernel's buffer on the host");
+    if (feature == BW_MEM_PINNED && device->pins_nothing)
+        return BW_FAIL(
+            error, BW_UNSUPPORTED,
+            "rusticl maps buffers through plain heap memory, so it has no pinned memory");
     if (feature == BW_MEM_SVM && !device->svm)
         return BW_FAIL(error, BW_UNSUPPORTED, "the device has no shared virtual memory");
     return BW_OK;

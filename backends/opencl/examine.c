@@ -13,6 +13,7 @@ enum {
     DEVICE_PCI_SLOT_ID_NV = 0x4009,
     DEVICE_PCI_DOMAIN_ID_NV = 0x400A,
     DEVICE_TOPOLOGY_AMD = 0x4037,
+    DEVICE_BOARD_NAME_AMD = 0x4038,
 };
 
 #define QUERY(id, name, value) clGetDeviceInfo(id, name, sizeof(value), &(value), NULL)
@@ -63,11 +64,37 @@ static void find_address(cl_device_id id, const char *extensions, bw_device_info
     }
 }
 
+static void use_amd_queries(bw_cl_device *device) {
+    char board[sizeof device->info.name] = "";
+    size_t kibibytes[2];
+    /* Its plain name is an instruction set, which many boards share. */
+    if (clGetDeviceInfo(device->id, DEVICE_BOARD_NAME_AMD, sizeof board - 1, board, NULL) ==
+            CL_SUCCESS &&
+        board[0])
+        memcpy(device->info.name, board, sizeof board);
+    device->tells_free_memory = device->info.attachment != BW_ATTACH_SHARED &&
+                                HAS(device->id, DEVICE_GLOBAL_FREE_MEMORY_AMD, kibibytes);
+}
+
+static void know_the_runtime(bw_cl_device *device) {
+    char name[256] = "";
+    bool discrete = device->info.attachment != BW_ATTACH_SHARED;
+    if (clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL) !=
+        CL_SUCCESS)
+        return;
+    device->finish_is_sure = strstr(name, "NVIDIA CUDA");
+    device->pins_nothing = discrete && strstr(name, "rusticl");
+    device->pins_on_device = discrete && strstr(name, "Intel");
+}
+
 static void use_extensions(bw_cl_device *device, const char *extensions) {
     bw_device_info *info = &device->info;
     uint8_t uuid[sizeof info->uuid];
     int32_t engines;
     find_address(device->id, extensions, info);
+    know_the_runtime(device);
+    if (strstr(extensions, "cl_amd_device_attribute_query"))
+        use_amd_queries(device);
     if (strstr(extensions, "cl_khr_device_uuid") && HAS(device->id, DEVICE_UUID_KHR, uuid))
         memcpy(info->uuid, uuid, sizeof uuid);
     if (strstr(extensions, "cl_nv_device_attribute_query") &&
@@ -108,7 +135,10 @@ bw_status bw_cl_examine(cl_platform_id platform, cl_device_id id, bw_cl_device *
     NEED(id, CL_DEVICE_MAX_COMPUTE_UNITS, info->compute_units);
     NEED(id, CL_DEVICE_GLOBAL_MEM_SIZE, info->memory_bytes);
     NEED(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, info->max_buffer_bytes);
-    info->type = type & CL_DEVICE_TYPE_CPU ? BW_TYPE_CPU : BW_TYPE_GPU;
+    /* An emulator may claim every type. */
+    info->type = type & CL_DEVICE_TYPE_CPU   ? BW_TYPE_CPU
+                 : type & CL_DEVICE_TYPE_GPU ? BW_TYPE_GPU
+                                             : BW_TYPE_OTHER;
     if (info->type == BW_TYPE_CPU || (HAS(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified) && unified))
         info->attachment = BW_ATTACH_SHARED;
     device->svm =

@@ -80,10 +80,10 @@ static bw_status enqueue(bw_queue *queue, bw_kernel which, const bw_command *c,
         local = queue->context->group_threads[which];
         global = local * bw_grid_groups(which, c->bytes, global, on_device);
     }
-    cl_event event = NULL, *wanted = c->stamps.start || c->stamps.end ? &event : NULL;
+    cl_event event = NULL, *wanted = bw_cl_event_for(queue, &c->stamps, &event);
     BW_TRY(CL(
         clEnqueueNDRangeKernel(queue->handle, kernel, 1, NULL, &global, &local, 0, NULL, wanted)));
-    return bw_cl_stamp(&c->stamps, event, error);
+    return bw_cl_stamp(queue, &c->stamps, event, error);
 }
 
 bw_status bw_cl_launch(bw_queue *queue, bw_kernel kernel, const bw_command *command,

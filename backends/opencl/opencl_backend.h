@@ -12,6 +12,8 @@
 
 #define BW_CL_KERNELS 6
 
+enum { DEVICE_GLOBAL_FREE_MEMORY_AMD = 0x4039 };
+
 /* How a buffer is kept on the host while kernels use it. */
 typedef enum {
     BW_CL_HOST_NONE,
@@ -25,6 +27,10 @@ typedef struct {
     cl_device_id id;
     bw_cl_host_memory host_memory;
     bool svm;
+    bool tells_free_memory; /* by AMD's query */
+    bool pins_nothing;      /* its maps are of plain heap memory */
+    bool pins_on_device;    /* a pinned buffer takes device memory too */
+    bool finish_is_sure;    /* clFinish is known to wait */
     bw_device_info info;
 } bw_cl_device;
 
@@ -36,7 +42,7 @@ struct bw_context {
     cl_kernel kernels[BW_CL_KERNELS];
     size_t group_threads[BW_CL_KERNELS];
     pthread_mutex_t launch_lock; /* a kernel object holds its arguments */
-    uint64_t held_bytes;
+    uint64_t held_bytes, free_at_first;
 };
 
 struct bw_buffer {
@@ -51,6 +57,7 @@ struct bw_buffer {
 struct bw_queue {
     bw_context *context;
     cl_command_queue handle;
+    cl_event last; /* of the latest command that has one */
 };
 
 struct bw_mark {
@@ -83,8 +90,10 @@ bw_status bw_cl_map(bw_queue *queue, bw_buffer *buffer, uint64_t offset, uint64_
                     bw_map_mode mode, void **pointer, bw_error *error);
 bw_status bw_cl_unmap(bw_queue *queue, bw_buffer *buffer, void *pointer, bw_error *error);
 
-/* Hands a command's event, which may be NULL, to its marks. */
-bw_status bw_cl_stamp(const bw_stamps *stamps, cl_event event, bw_error *error);
+/* Where a command is to put its event; NULL if none is needed. */
+cl_event *bw_cl_event_for(const bw_queue *queue, const bw_stamps *stamps, cl_event *event);
+/* Hands that event, which may be NULL, to the queue and to the command's marks. */
+bw_status bw_cl_stamp(bw_queue *queue, const bw_stamps *stamps, cl_event event, bw_error *error);
 bw_status bw_cl_queue_create(bw_context *context, bw_queue **out, bw_error *error);
 bw_status bw_cl_queue_destroy(bw_queue *queue, bw_error *error);
 bw_status bw_cl_copy(bw_queue *queue, const bw_command *command, bw_error *error);

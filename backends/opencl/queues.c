@@ -8,7 +8,7 @@ bw_status bw_cl_queue_create(bw_context *context, bw_queue **out, bw_error *erro
     if (!queue)
         return BW_FAIL(error, BW_NO_MEMORY, "out of host memory");
     cl_int code = CL_SUCCESS;
-    queue->context = context;
+    *queue = (bw_queue){.context = context};
     queue->handle = clCreateCommandQueue(context->handle, context->device->id,
                                          CL_QUEUE_PROFILING_ENABLE, &code);
     if (code == CL_SUCCESS)
@@ -19,7 +19,8 @@ bw_status bw_cl_queue_create(bw_context *context, bw_queue **out, bw_error *erro
 }
 
 bw_status bw_cl_queue_destroy(bw_queue *queue, bw_error *error) {
-    bw_status status = CL(clReleaseCommandQueue(queue->handle));
+    bw_status status = queue->last ? CL(clReleaseEvent(queue->last)) : BW_OK;
+    status = CL_ALSO(status, clReleaseCommandQueue(queue->handle));
     free(queue);
     return status;
 }
@@ -51,17 +52,24 @@ static bw_status attach(bw_mark *mark, cl_event event, cl_profiling_info edge, b
     return BW_OK;
 }
 
-bw_status bw_cl_stamp(const bw_stamps *stamps, cl_event event, bw_error *error) {
+/* An event adds to a small copy's time, so it is spared where that is safe. */
+cl_event *bw_cl_event_for(const bw_queue *queue, const bw_stamps *stamps, cl_event *event) {
+    return stamps->start || stamps->end || !queue->context->device->finish_is_sure ? event : NULL;
+}
+
+bw_status bw_cl_stamp(bw_queue *queue, const bw_stamps *stamps, cl_event event, bw_error *error) {
     if (!event)
         return BW_OK;
     bw_status status = attach(stamps->start, event, CL_PROFILING_COMMAND_START, error);
     if (status == BW_OK)
         status = attach(stamps->end, event, CL_PROFILING_COMMAND_END, error);
-    return CL_ALSO(status, clReleaseEvent(event));
+    cl_event earlier = queue->last;
+    queue->last = event;
+    return earlier ? CL_ALSO(status, clReleaseEvent(earlier)) : status;
 }
 
 bw_status bw_cl_copy(bw_queue *queue, const bw_command *c, bw_error *error) {
-    cl_event event = NULL, *wanted = c->stamps.start || c->stamps.end ? &event : NULL;
+    cl_event event = NULL, *wanted = bw_cl_event_for(queue, &c->stamps, &event);
     if (c->src->host)
         BW_TRY(CL(clEnqueueWriteBuffer(queue->handle, c->dst->handle, CL_FALSE, c->dst_offset,
                                        c->bytes, c->src->host + c->src_offset, 0, NULL, wanted)));
@@ -71,7 +79,7 @@ bw_status bw_cl_copy(bw_queue *queue, const bw_command *c, bw_error *error) {
     else
         BW_TRY(CL(clEnqueueCopyBuffer(queue->handle, c->src->handle, c->dst->handle, c->src_offset,
                                       c->dst_offset, c->bytes, 0, NULL, wanted)));
-    return bw_cl_stamp(&c->stamps, event, error);
+    return bw_cl_stamp(queue, &c->stamps, event, error);
 }
 
 bw_status bw_cl_flush(bw_queue *queue, bw_error *error) {
@@ -79,7 +87,14 @@ bw_status bw_cl_flush(bw_queue *queue, bw_error *error) {
 }
 
 bw_status bw_cl_wait(bw_queue *queue, bw_error *error) {
-    return CL(clFinish(queue->handle));
+    bw_status status = CL(clFinish(queue->handle));
+    cl_event last = queue->last;
+    queue->last = NULL;
+    if (!last)
+        return status;
+    /* In Mesa 22's rusticl, clFinish does not wait for commands that were flushed. */
+    status = CL_ALSO(status, clWaitForEvents(1, &last));
+    return CL_ALSO(status, clReleaseEvent(last));
 }
 
 bw_status bw_cl_await(bw_queue *queue, bw_mark *mark, bw_error *error) {

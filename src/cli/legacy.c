@@ -172,7 +172,7 @@ const char *bw_translate_legacy(bw_arena *arena, bw_texts *arguments, bw_request
         const bw_option *option = bw_find_option(name);
         if (!value && option && option->value && i + 1 < arguments->count)
             value = arguments->items[++i];
-        if (among(arena, "test,duration,direction,format,json", name))
+        if (among(arena, "test,duration,direction,format,json,peer,min-peer", name))
             return bw_format(arena, "--%s does not apply to %s", name, tool->name);
         if (absorb(arena, name, value, &choices, options))
             continue;

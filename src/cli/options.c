@@ -1,5 +1,6 @@
 #include "cli/legacy.h"
 #include "cli/option_table.h"
+#include "cli/scope.h"
 #include "judge/thresholds.h"
 #include "link/sysfs.h"
 #include "util/system.h"
@@ -53,6 +54,7 @@ static const char *take_option(bw_arena *arena, const bw_texts *arguments, size_
     if (!option)
         return unknown_option(arena, word, name);
     const char *label = bw_format(arena, "--%s", option->name);
+    bw_add_once(arena, &options->given, option->name);
     if (value && bw_is(option->name, "report") && *value)
         BW_PUSH(arena, options->files, value);
     else if (value && !option->value)
@@ -114,7 +116,8 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
     bw_texts nodes = {0};
     bool judge = bw_known(options->judge_gb_per_s), link_job = bw_asks_about_link(options);
     bool checks = options->check || options->expected_cards || options->expected_link.source ||
-                  options->baseline || bw_known(fmax(options->min_gb_per_s, options->min_percent));
+                  options->baseline || bw_known(options->min_peer_gb_per_s) ||
+                  bw_known(fmax(options->min_gb_per_s, options->min_percent));
     if (options->files.count && !options->report)
         return bw_format(arena, "unexpected argument '%s'; saved results are read with --report",
                          options->files.items[0]);
@@ -126,8 +129,9 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
         return "--judge needs --link, or --link-of with one address";
     if (options->check && (options->self_check || options->compat))
         return "--check cannot be combined with --self-check or --compat";
-    if (options->self_check && (options->tests || options->duration_seconds > 0))
-        return "--self-check cannot be combined with --test or --duration";
+    if (options->self_check && (options->tests || options->duration_seconds > 0 ||
+                                options->peer.count || bw_known(options->min_peer_gb_per_s)))
+        return "--self-check cannot be combined with --test, --duration or --peer";
     if (options->report && options->link.source)
         return "--link cannot be combined with --report: saved verdicts stand; try --judge";
     if (bw_known(options->tolerance_percent) && !options->baseline && !options->report)
@@ -140,7 +144,7 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
                          options->numa, bw_join(arena, &nodes, ", "));
     if (!options->list && !link_job)
         return NULL;
-    if (checks || options->outputs.count)
+    if (checks || options->outputs.count || options->trace)
         return "--list, --link-of and --judge take no --output and no checks";
     if (options->format && !bw_is(options->format, "table") && !bw_is(options->format, "json"))
         return "--list, --link-of and --judge print a table or JSON only";
@@ -194,5 +198,7 @@ const char *bw_parse_options(bw_arena *arena, const bw_texts *given, const char 
         options->tests = BW_BIT(options->self_check ? BW_TEST_SELF_CHECK : BW_TEST_BANDWIDTH);
     if (!bw_known(options->tolerance_percent))
         options->tolerance_percent = BW_DEFAULT_TOLERANCE_PERCENT;
+    if (!problem)
+        problem = bw_check_scope(arena, options);
     return problem ? problem : expand_sizes(arena, options);
 }

@@ -66,17 +66,54 @@ const char *bw_parse_size(const char *text, uint64_t *bytes) {
     return NULL;
 }
 
+/* Rewrites a number's commas as a plain decimal. False for "12,150", which may be either. */
+static bool settle_commas(const char *text, char *plain, size_t room) {
+    size_t length = strspn(text, "0123456789.,"), commas = 0, points = 0, last = 0, out = 0;
+    for (size_t i = 0; i < length; i++) {
+        commas += text[i] == ',';
+        points += text[i] == '.';
+        last = isdigit((unsigned char)text[i]) ? last : i;
+    }
+    if (commas == 1 && !points && length - last == 4 && last <= 3 && text[0] != '0')
+        return false;
+    int grouping = !commas ? 0 : commas == 1 && text[last] == ',' ? '.' : ',';
+    for (size_t i = 0; text[i] && out + 1 < room; i++) {
+        bool groups =
+            i && i < length && text[i] == grouping && strspn(text + i + 1, "0123456789") == 3;
+        if (!groups)
+            plain[out++] = (char)(i < length && text[i] == ',' && grouping == '.' ? '.' : text[i]);
+    }
+    plain[strlen(text) < room ? out : 0] = '\0';
+    return true;
+}
+
+/* The length of the unit before "/s", "/sec" or "ps"; 0 without one of them. */
+static size_t before_per_second(const char *unit) {
+    static const char *const endings[] = {"/s", "/sec", "/second", "ps"};
+    size_t length = strlen(unit);
+    for (size_t i = 0; i < BW_COUNT(endings); i++)
+        if (length > strlen(endings[i]) &&
+            strcasecmp(unit + length - strlen(endings[i]), endings[i]) == 0)
+            return length - strlen(endings[i]);
+    return 0;
+}
+
 const char *bw_parse_rate(const char *text, double *gb_per_s) {
     static const char accepted[] = "a rate above zero in MB/s, GB/s, MiB/s or GiB/s";
+    char plain[64];
     decimal number;
-    if (!take_decimal(text, &number) || number.digits == 0)
+    if (!settle_commas(text + strspn(text, " "), plain, sizeof plain))
+        return "a number without that comma, which may mark thousands or decimals";
+    if (!take_decimal(plain, &number) || number.digits == 0)
         return accepted;
-    size_t length = strcspn(number.unit, "/");
+    size_t length = before_per_second(number.unit);
     uint64_t unit = unit_bytes(number.unit, length);
-    if (length < 2 || unit == 0 || strcasecmp(number.unit + length, "/s") != 0)
-        return accepted;
-    if (isupper((unsigned char)number.unit[0]) && number.unit[length - 1] == 'b')
+    bool small_b = length >= 2 && number.unit[length - 1] == 'b' &&
+                   (isupper((unsigned char)number.unit[0]) || number.unit[length] != '/');
+    if (strcasestr(number.unit, "bit") || (unit && small_b))
         return "a rate in bytes, such as GB/s; a small b may mean bits";
+    if (length < 2 || unit == 0)
+        return accepted;
     *gb_per_s = real(number) * (double)unit / 1e9;
     return NULL;
 }
@@ -129,6 +166,57 @@ const char *bw_parse_duration(const char *text, double *seconds) {
     return NULL;
 }
 
+static bool skip(const char **text, const char *word) {
+    bool found = strncasecmp(*text, word, strlen(word)) == 0;
+    *text += found ? strlen(word) : 0;
+    return found;
+}
+
+/* The words that lspci, nvidia-smi, nvtop and GPU-Z put round a link. */
+static bool skip_filler(const char **text) {
+    static const char *const words[] = {
+        " ",           "\t",           ",",      "@",          "-",     ":",     "/",
+        "(ok)",        "(downgraded)", "LnkSta", "LnkCap",     "Speed", "Width", "PCI-Express",
+        "PCI Express", "PCI-E",        "PCIe",   "Generation", "Gen"};
+    for (size_t i = 0; i < BW_COUNT(words); i++)
+        if (skip(text, words[i]))
+            return true;
+    return false;
+}
+
+static int64_t generation_of_speed(double gigatransfers) {
+    static const double speeds[] = {2.5, 5, 8, 16, 32, 64, 128};
+    for (size_t i = 0; i < BW_COUNT(speeds); i++)
+        if (speeds[i] == gigatransfers)
+            return (int64_t)i + 1;
+    return 0;
+}
+
+/* A generation and a width, in either order. A bare "4x16" names neither. */
+static bool take_pcie(const char *text, bw_link *link) {
+    bool named = strcasestr(text, "gen") || strcasestr(text, "pci") || strcasestr(text, "GT/s");
+    while (*text) {
+        if (skip_filler(&text))
+            continue;
+        bool is_width = skip(&text, "x") || skip(&text, "×");
+        decimal number;
+        if (!take_decimal(text, &number))
+            return false;
+        text = number.unit;
+        int64_t value = number.digits % number.scale ? 0 : (int64_t)(number.digits / number.scale);
+        if (!is_width && skip(&text, "GT/s"))
+            value = generation_of_speed(real(number));
+        else if (!is_width && tolower((unsigned char)*text) == 'x' &&
+                 !isdigit((unsigned char)text[1]))
+            is_width = skip(&text, "x");
+        int64_t *member = is_width ? &link->width : &link->generation;
+        if (*member >= 0 || value < 1 || value > 32)
+            return false;
+        *member = value;
+    }
+    return named && link->width > 0 && link->generation > 0;
+}
+
 const char *bw_parse_link(const char *text, bw_link *link) {
     static const char accepted[] =
         "gen1 to gen7 with a width (gen4x16), a rate in bytes (450GB/s), or none";
@@ -136,15 +224,13 @@ const char *bw_parse_link(const char *text, bw_link *link) {
     link->source = "option";
     if (strcasecmp(text, "none") == 0)
         return NULL;
-    if (strncasecmp(text, "gen", 3) != 0) {
+    if (!bw_parse_rate(text, &link->limit_gb_per_s)) {
         link->kind = "custom";
-        return bw_parse_rate(text, &link->limit_gb_per_s) ? accepted : NULL;
+        return NULL;
     }
-    if (!isdigit((unsigned char)text[3]) || tolower((unsigned char)text[4]) != 'x' ||
-        !bw_parse_count(text + 5, 1, 32, &link->width))
+    if (!take_pcie(text, link))
         return accepted;
     link->kind = "pcie";
-    link->generation = text[3] - '0';
     link->limit_gb_per_s = bw_pcie_gb_per_s(link->generation, link->width);
     return bw_known(link->limit_gb_per_s) ? NULL : accepted;
 }

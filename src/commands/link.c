@@ -42,33 +42,38 @@ static void draw(bw_arena *arena, const sighting *seen) {
         bw_put_wrapped(stdout, remark, 0, 0);
 }
 
-static bool is_low(bw_verdict verdict, double gb_per_s, const bw_link *link) {
-    return verdict == BW_PLAUSIBLE && gb_per_s < BW_HEALTHY_SHARE * link->limit_gb_per_s;
+static double sound_share(bool both_ways) {
+    return both_ways ? BW_TWO_WAY_SHARE : BW_HEALTHY_SHARE;
+}
+
+static bool is_low(bw_verdict verdict, double gb_per_s, const bw_link *link, bool both) {
+    return verdict == BW_PLAUSIBLE && gb_per_s < sound_share(both) * link->limit_gb_per_s;
 }
 
 static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
-                           const bw_link *link) {
-    const char *rate = bw_rate_text(arena, gb_per_s);
+                           const bw_link *link, bool both) {
+    const char *rate =
+        bw_format(arena, "%s GB/s%s", bw_rate_text(arena, gb_per_s), both ? " both ways" : "");
     double percent = 100 * gb_per_s / link->limit_gb_per_s;
     if (verdict == BW_INVALID)
         return bw_format(
             arena,
-            "invalid: %s GB/s is %.0f%% of what the link can carry, so the bytes did not cross it in the time measured. The usual causes are a copy from RAM to RAM, a clock stopped before the work ended, and a buffer that was on the device already.",
+            "invalid: %s is %.0f%% of what the link can carry, so the bytes did not cross it in the time measured. The usual causes are a copy from RAM to RAM, a clock stopped before the work ended, and a buffer that was on the device already.",
             rate, percent);
-    if (is_low(verdict, gb_per_s, link))
+    if (is_low(verdict, gb_per_s, link, both))
         return bw_format(
             arena,
-            "plausible, but low: %s GB/s is %.0f%% of %s, and a large pinned copy on a sound link gives %.0f%% or more. Pageable memory or a small size would explain it; otherwise run bwtest --check.",
+            "plausible, but low: %s is %.0f%% of %s, and a large pinned copy on a sound link gives %.0f%% or more. Pageable memory or a small size would explain it; otherwise run bwtest --check.",
             rate, floor(percent),
             bw_limit_is_sure(link) ? "what the link can carry" : "the link's upper bound",
-            100 * BW_HEALTHY_SHARE);
+            100 * sound_share(both));
     if (verdict == BW_PLAUSIBLE)
         return bw_format(
             arena,
-            "plausible: %s GB/s is %.0f%% of what the link can carry. Whether the data arrived cannot be told from a figure.",
+            "plausible: %s is %.0f%% of what the link can carry. Whether the data arrived cannot be told from a figure.",
             rate, percent);
     return bw_format(
-        arena, "unchecked: %s GB/s %s", rate,
+        arena, "unchecked: %s %s", rate,
         bw_known(percent)
             ? "is more than the link carries now, but not more than it could under load."
             : "has no limit to be held against.");
@@ -104,12 +109,17 @@ bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
             options->link_of.text, options->sysfs));
     bool given = options->link.source, written = true;
     const bw_link *link = given ? &options->link : &seen.detected;
+    bool both = options->directions == BW_BIT(BW_BIDIR);
+    bw_link carrying = *link; /* each direction has its own lanes */
+    carrying.limit_gb_per_s *= both ? 2 : 1;
     double rate = options->judge_gb_per_s;
-    bw_verdict verdict = bw_known(rate)
-                             ? bw_judge_figure(rate, link, given ? NAN : seen.awake_gb_per_s)
-                             : BW_NO_VERDICT;
+    bw_verdict verdict =
+        bw_known(rate)
+            ? bw_judge_figure(rate, &carrying, given ? NAN : seen.awake_gb_per_s * (both ? 2 : 1))
+            : BW_NO_VERDICT;
     if (bw_is(options->format, "json")) {
-        written = bw_write_link_json(stdout, link, verdict, rate, is_low(verdict, rate, link));
+        written =
+            bw_write_link_json(stdout, link, verdict, rate, is_low(verdict, rate, &carrying, both));
     } else {
         if (seen.known)
             draw(arena, &seen);
@@ -117,7 +127,7 @@ bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
             printf("%s: %s\n", seen.known ? "Held against" : "Link",
                    bw_link_text(arena, link, false));
         if (verdict)
-            bw_put_wrapped(stdout, explain(arena, verdict, rate, link), 0, 2);
+            bw_put_wrapped(stdout, explain(arena, verdict, rate, &carrying, both), 0, 2);
     }
     written = bw_finish_stdout(written);
     return verdict == BW_INVALID ? BW_EXIT_INVALID : written ? BW_EXIT_OK : BW_EXIT_FAILED;

@@ -4,7 +4,9 @@
 #include "report/read.h"
 #include "run/origin.h"
 
-bw_exit bw_report_command(bw_arena *arena, const bw_request *options) {
+bw_exit bw_report_command(bw_arena *arena, const bw_request *given) {
+    bw_request expanded = *given, *options = &expanded;
+    expanded.files = bw_list_files(arena, &given->files);
     bw_results results = {.arena = arena, .options = options};
     bw_run origin = bw_new_run(arena, options);
     bw_exit status = bw_prepare_results(&results, &origin);

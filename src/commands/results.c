@@ -97,10 +97,11 @@ bw_exit bw_deliver_results(bw_results *results) {
     if (options->compat)
         return deliver_as_other_tool(options, run, written);
     bw_writer *write = standard_writer(options);
-    written &= bw_finish_stdout(write(stdout, &results->report));
+    bool taken = bw_takes_stdout(&results->outputs);
+    written &= bw_finish_stdout(taken || write(stdout, &results->report));
     BW_EACH (saved, results->report.runs)
         BW_EACH (failure, saved->failed_checks)
-            if (options->format && !options->outputs.count && write != bw_write_table)
+            if (taken || (options->format && !options->outputs.count && write != bw_write_table))
                 bw_complain("check failed: %s", *failure);
     return written || status == BW_EXIT_INVALID ? status : BW_EXIT_FAILED;
 }

@@ -133,8 +133,9 @@ bw_device_record bw_record_device(bw_arena *arena, const bw_device *device) {
     const bw_monitor *monitor = &card->monitor;
     bw_device_record record = device->record;
     record.card = card->number;
-    record.type = card->gpu ? "gpu" : "cpu";
+    record.type = card->gpu ? "gpu" : device->info.type == BW_TYPE_CPU ? "cpu" : "other";
     record.pci = monitor->address.text[0] ? monitor->address.text : NULL;
+    record.no_pci_reason = record.pci ? NULL : record.no_pci_reason;
     record.uuid = card->uuid;
     record.numa_node = card->numa_node;
     record.error_counters = card->error_counters;

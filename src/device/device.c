@@ -1,7 +1,9 @@
 #include "device/device.h"
 
+#include "device/locate.h"
 #include "link/sysfs.h"
 #include "model/fields.h"
+#include "util/resources.h"
 
 #include <string.h>
 
@@ -29,6 +31,8 @@ bw_device *bw_new_device(bw_arena *arena, const bw_request *options, bw_module *
                           .index = facts->index,
                           .info = facts->info,
                           .supported = facts->supported,
+                          .room_bytes = facts->room_bytes,
+                          .no_address = facts->no_address,
                           .card = card};
     return device;
 }
@@ -40,17 +44,9 @@ bw_device_facts bw_facts_of(const bw_device *device) {
                              .address = card->monitor.address,
                              .attachment = card->monitor.attachment,
                              .numa_node = card->numa_node,
+                             .room_bytes = device->room_bytes,
+                             .no_address = device->no_address,
                              .supported = device->supported};
-}
-
-static bw_address device_address(const bw_request *options, const bw_device_info *info) {
-    if (info->pci_bus < 0 || info->pci_device < 0 || info->pci_function < 0)
-        return (bw_address){0};
-    bw_address address = bw_make_address((uint32_t)info->pci_domain, (unsigned)info->pci_bus,
-                                         (unsigned)info->pci_device, (unsigned)info->pci_function);
-    if (info->pci_domain == -1 && !bw_sysfs_find_domain(options->sysfs, info->vendor_id, &address))
-        return (bw_address){0};
-    return address;
 }
 
 bw_status bw_examine_device(const bw_request *options, const bw_module *module, int index,
@@ -60,7 +56,8 @@ bw_status bw_examine_device(const bw_request *options, const bw_module *module, 
     *facts = (bw_device_facts){.index = index, .info = {.struct_bytes = sizeof *info}};
     info->pci_domain = info->pci_bus = info->pci_device = info->pci_function = -1;
     BW_TRY(module->api.describe(module->runtime, index, info, error));
-    facts->address = device_address(options, info);
+    bw_locate_device(options->sysfs, module, facts);
+    facts->room_bytes = bw_address_room("/proc");
     facts->attachment = info->attachment;
     facts->numa_node = bw_sysfs_numa_node(options->sysfs, &facts->address);
     for (bw_feature feature = 0; feature < 64; feature++)
@@ -95,6 +92,11 @@ bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device) {
     record.id = device->id;
     record.backend = device->module->name;
     record.name = info->name;
+    if (device->no_address && device->card->gpu && bw_monitor_on_pcie(monitor))
+        record.no_pci_reason =
+            device->no_address == BW_ADDRESS_UNTOLD
+                ? "the runtime does not tell it"
+                : "the runtime tells no PCI domain, and sysfs shows no device that fits, or several";
     record.driver_version = bw_or(bw_telemetry_driver(arena, monitor->telemetry),
                                   info->driver_version[0] ? info->driver_version : NULL);
     record.runtime_version = info->runtime_version[0] ? info->runtime_version : NULL;

@@ -6,11 +6,15 @@
 #include "link/monitor.h"
 #include "model/request.h"
 
+typedef enum { BW_ADDRESS_KNOWN, BW_ADDRESS_UNTOLD, BW_ADDRESS_AMBIGUOUS } bw_no_address;
+
 /* What a worker finds out about a device, and is told about it later. It holds no pointers. */
 typedef struct {
     int index;
     bw_device_info info;
     bw_address address;
+    bw_no_address no_address;
+    uint64_t room_bytes; /* the lesser of its free memory and its worker's address space */
     bw_attachment attachment;
     int numa_node;
     uint64_t supported; /* BW_BIT of features */
@@ -31,7 +35,8 @@ typedef struct {
     bw_module *module;
     int index;
     bw_device_info info;
-    uint64_t supported;
+    uint64_t supported, room_bytes;
+    bw_no_address no_address;
     bw_card *card;
 
     /* These are the supervisor's. */

@@ -83,6 +83,7 @@ static bool is_whole(const bw_module *module) {
            (!bw_module_has(module, BW_OP_MIGRATE) || api->migrate) &&
            (!bw_module_has(module, BW_OP_SLICE) || api->slice) &&
            (!bw_module_has(module, BW_OP_COPY_BATCH) || api->copy_batch) &&
+           (!bw_module_has(module, BW_OP_LAUNCH_PAIR) || api->launch_pair) &&
            (!bw_module_has(module, BW_OP_PEER) || api->enable_peer);
 }
 

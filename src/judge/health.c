@@ -139,7 +139,11 @@ static void judge_missing_evidence(inquiry *q, const bw_direction_testimony *way
     static const char give_minimum[] = "If you know what it should reach, give that as --min.";
     if (is_proven(q, way))
         return;
-    if (way->best && !bw_known(q->limit_gb_per_s))
+    if (!way->slowest_copy && q->t.no_pinned)
+        conclude(q, BW_UNPROVEN, BW_NO_FINDING,
+                 bw_or(q->t.no_pinned->reason, "no pinned copy could be made"),
+                 "Try another runtime.");
+    else if (way->best && !bw_known(q->limit_gb_per_s))
         conclude(q, BW_UNPROVEN, BW_NO_FINDING, "there is no limit to hold its rates against",
                  give_minimum);
     else if (!way->slowest_copy && way->best && way->best->test == BW_TEST_SOAK)

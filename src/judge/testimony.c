@@ -39,6 +39,8 @@ static void take_row(bw_testimony *t, const bw_result *row, bool whole) {
     take_rate(t, row, whole);
     BW_EACH (finding, row->findings)
         t->findings |= BW_BIT(finding->id);
+    if (bw_is_pinned_copy(row) && row->verdict == BW_SKIPPED)
+        t->no_pinned = row;
     if (bw_failure_of(row) && !t->failed)
         t->failed = row;
     if (row->series.count)

@@ -18,7 +18,8 @@ typedef struct {
     double bytes, link_errors;
     double kept_share; /* of its best rate, at the end of an unsteady soak */
     bw_direction_testimony up, down;
-    const bw_result *two_way; /* the fastest large pinned copy both ways */
+    const bw_result *two_way;   /* the fastest large pinned copy both ways */
+    const bw_result *no_pinned; /* a pinned copy that was skipped */
 } bw_testimony;
 
 bw_testimony bw_gather_testimony(const bw_run *run, const bw_device_record *card);

@@ -49,6 +49,9 @@
 #define BW_STAMPED_SHARE 0.95
 #define BW_UNSTAMPED_LAUNCHES 3
 #define BW_WAKE_UP_SECONDS 50e-6
+/* A launch is at most a few hundred times the shortest real command. Made-up stamps are 1 ns apart.
+ */
+#define BW_MOST_CLOCK_RATIO 1000
 /* A pipeline's stamps leave out the issuing of, and the waiting for, its many commands. */
 #define BW_PIPELINE_STAMPED_SHARE 0.5
 

@@ -57,7 +57,8 @@ const char *bw_clock_fault(const bw_evidence *evidence) {
             return device < 0 ? "are reversed" : "are equal";
         if (device > host * BW_CLOCK_DRIFT + BW_CLOCK_RESOLUTION_SECONDS)
             return "span more time than the host waited";
-        too_short += device < evidence->stamped_share * host - fixed;
+        too_short +=
+            device < evidence->stamped_share * host - fixed || device < host / BW_MOST_CLOCK_RATIO;
     }
     return count && too_short * 2 >= count ? "span much less time than the host waited" : NULL;
 }

@@ -20,6 +20,11 @@ void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid) 
     if (monitor->attachment != BW_ATTACH_SHARED &&
         bw_telemetry_count(monitor->telemetry, BW_READ_HOST_NVLINKS))
         monitor->attachment = BW_ATTACH_NVLINK;
+    if (monitor->attachment != BW_ATTACH_SHARED &&
+        bw_telemetry_count(monitor->telemetry, BW_READ_HOST_FABRIC))
+        monitor->attachment = BW_ATTACH_FABRIC;
+    if (bw_telemetry_count(monitor->telemetry, BW_READ_INTEGRATED))
+        monitor->attachment = BW_ATTACH_SHARED;
     bw_monitor_begin_row(monitor);
     bw_monitor_poll(monitor);
     monitor->platform = bw_read_platform(monitor->sysfs, &monitor->run, monitor->telemetry);
@@ -69,7 +74,9 @@ bw_link bw_monitor_link(bw_arena *arena, const bw_monitor *monitor, const bw_pat
 
     if (bw_monitor_on_pcie(monitor))
         return bw_path_link(arena, path);
-    return bw_blank_link(monitor->attachment == BW_ATTACH_NVLINK ? "nvlink" : "shared");
+    return bw_blank_link(monitor->attachment == BW_ATTACH_NVLINK   ? "nvlink"
+                         : monitor->attachment == BW_ATTACH_FABRIC ? "fabric"
+                                                                   : "shared");
 }
 
 uint64_t bw_monitor_errors(bw_monitor *monitor, double most_age_seconds) {

@@ -16,6 +16,7 @@ static const struct {
     [BW_READ_WIDTH] = {"nvmlDeviceGetCurrPcieLinkWidth", 0},
     [BW_READ_MAX_GENERATION] = {"nvmlDeviceGetMaxPcieLinkGeneration", 0},
     [BW_READ_MAX_WIDTH] = {"nvmlDeviceGetMaxPcieLinkWidth", 0},
+    [BW_READ_CARD_GENERATION] = {"nvmlDeviceGetGpuMaxPcieLinkGeneration", 0},
     [BW_READ_HOST_NVLINKS] = {NULL, 170},
     [BW_READ_BYTES_SENT] = {NULL, 197},
     [BW_READ_BYTES_RECEIVED] = {NULL, 198},
@@ -175,8 +176,9 @@ static bool read_card(void *card, bw_reading reading, uint64_t *value) {
     case BW_READ_PROCESSES:
         return count_processes(card, value);
     default:
-        return readings[reading].function ? read_number(card, readings[reading].function, value)
-                                          : read_field(card, readings[reading].field, value);
+        return readings[reading].function
+                   ? read_number(card, readings[reading].function, value)
+                   : readings[reading].field && read_field(card, readings[reading].field, value);
     }
 }
 

@@ -2,7 +2,7 @@
 
 bw_telemetry bw_telemetry_open(bw_arena *arena, const char *sysfs, const bw_address *address,
                                const char *uuid) {
-    static const bw_telemetry_source *const sources[] = {&bw_nvml_source};
+    static const bw_telemetry_source *const sources[] = {&bw_amdgpu_source, &bw_nvml_source};
     for (size_t i = 0; i < BW_COUNT(sources); i++) {
         void *card = sources[i]->open(arena, sysfs, address, uuid);
         if (card)
@@ -43,6 +43,8 @@ bool bw_telemetry_path(bw_telemetry telemetry, const bw_address *address, bw_pat
         return false;
     *path = (bw_path){.source = telemetry.source->name, .count = 1, .hops = {gpu}};
     bw_path_resolve(path);
+    int own = (int)bw_telemetry_count(telemetry, BW_READ_CARD_GENERATION);
+    path->card.generation = BW_MAX(path->card.generation, own);
 
     return true;
 }

@@ -20,7 +20,7 @@ bw_status bw_no_wait(bw_flow *flow, bw_error *error) {
 const bw_method bw_copy_method = {.id = BW_BY_COPY, .dma = true, .move = bw_move_by_copy};
 
 const bw_method bw_kernel_method = {
-    .id = BW_BY_KERNEL, .needs = BW_BIT(BW_OP_KERNELS), .move = bw_move_by_kernel};
+    .id = BW_BY_KERNEL, .needs = BW_BIT(BW_OP_KERNELS), .pairs = true, .move = bw_move_by_kernel};
 
 static bw_status prepare_map(bw_flow *flow, bw_error *error) {
     flow->spec.host_clock = flow->state.blocking = true;

@@ -25,11 +25,14 @@ static bool take_hex(const char **text, size_t most, char then, unsigned *value)
 }
 
 bool bw_parse_address(const char *text, bw_address *address) {
-    unsigned domain = 0, bus, device, function;
+    unsigned domain = 0, bus, device, function = 0;
+    bool whole = strchr(text, '.');
+    if (!whole && strchr(text, ':') == strrchr(text, ':'))
+        return false;
     if (strchr(text, ':') != strrchr(text, ':') && !take_hex(&text, 8, ':', &domain))
         return false;
-    if (!take_hex(&text, 2, ':', &bus) || !take_hex(&text, 2, '.', &device) ||
-        !take_hex(&text, 1, '\0', &function) || device > 0x1f || function > 7)
+    if (!take_hex(&text, 2, ':', &bus) || !take_hex(&text, 2, whole ? '.' : '\0', &device) ||
+        (whole && !take_hex(&text, 1, '\0', &function)) || device > 0x1f || function > 7)
         return false;
     *address = bw_make_address(domain, bus, device, function);
     return true;

@@ -92,6 +92,7 @@ static const bw_field device_fields[] = {
     VALUE(name, BW_TEXT, BW_REQUIRED),
     VALUE(type, BW_TEXT, 0),
     VALUE(pci, BW_TEXT, 0),
+    VALUE(no_pci_reason, BW_TEXT, BW_SPARSE),
     VALUE(uuid, BW_TEXT, 0),
     VALUE(driver_version, BW_TEXT, 0),
     VALUE(runtime_version, BW_TEXT, 0),

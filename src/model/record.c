@@ -127,7 +127,7 @@ bool bw_crosses_link(const bw_result *row) {
 }
 
 bool bw_is_gpu(const bw_device_record *device) {
-    return !bw_is(device->type, "cpu");
+    return !bw_is(device->type, "cpu") && !bw_is(device->type, "other");
 }
 
 bool bw_same_card(const bw_device_record *a, const bw_device_record *b) {

@@ -33,7 +33,7 @@ typedef struct {
 } bw_hop;
 
 typedef struct {
-    const char *kind; /* pcie, nvlink, shared, custom or unknown */
+    const char *kind; /* pcie, nvlink, fabric, shared, custom or unknown */
     int64_t generation, width;
     double limit_gb_per_s;
     const char *source;
@@ -74,6 +74,7 @@ typedef struct {
 typedef struct {
     const char *id;
     int64_t card;
+    const char *no_pci_reason; /* why a GPU has no address */
     const char *backend, *name, *type, *pci, *uuid, *driver_version, *runtime_version;
     int64_t memory_bytes, copy_engines, numa_node;
     bw_texts capabilities;
@@ -210,6 +211,7 @@ typedef struct {
     BW_LIST(bw_run) runs;
     bw_texts unreadable;      /* each "FILE: cause" */
     double tolerance_percent; /* below like cards, before one counts as an outlier */
+    const char *output;       /* the name of the file that is being written, or NULL */
 } bw_report;
 
 /* Records with every value unknown. */

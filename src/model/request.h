@@ -25,6 +25,7 @@ typedef struct {
 /* An empty list, NULL, zero or NaN means "not given". Names are lower case, with "all" expanded. */
 typedef struct {
     bw_texts arguments; /* as given, with the program's name first */
+    bw_texts given;     /* the names of the options among them */
     bw_texts backends, devices;
     bw_word_set tests, memories, accesses, directions;
     bw_texts peer;           /* the values of --peer */

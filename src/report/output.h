@@ -1,4 +1,4 @@
-/* Output files. Each is replaced in one step, so that a failure leaves the old one whole. */
+/* The files of --output and --trace, and their formats. */
 #ifndef BW_OUTPUT_H
 #define BW_OUTPUT_H
 
@@ -20,6 +20,7 @@ const char *bw_plan_outputs(bw_arena *arena, const bw_request *options, const bw
                             bw_outputs *outputs);
 /* These say on stderr what failed. The first changes nothing. */
 bool bw_can_write(const bw_output *output);
+bool bw_takes_stdout(const bw_outputs *outputs);
 /* Files come first. A held signal ends the wait for a pipe's reader. */
 bool bw_write_outputs(const bw_outputs *outputs, const bw_report *report);
 /* Only the outputs that are files. A failure is said, and the next call tries again. */

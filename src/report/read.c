@@ -1,142 +1,19 @@
 #include "report/read.h"
 
-#include "model/fields.h"
-#include "report/migrate.h"
+#include "report/read_tree.h"
+#include "util/index.h"
+#include "util/resources.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
-#include <jansson.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* Each of these returns NULL, or what is wrong. */
-
-static const char *read_fields(bw_arena *arena, const bw_shape *shape, json_t *object,
-                               void *record);
-
-static const char *read_value(bw_arena *arena, const bw_field *field, json_t *json, void *value) {
-    double number = json_number_value(json);
-    switch (field->type) {
-    case BW_TEXT:
-    case BW_ENUM:
-        if (!json_is_string(json))
-            return " is not text";
-        bw_set_field_text(field, value,
-                          memcpy(bw_alloc(arena, json_string_length(json) + 1, 1),
-                                 json_string_value(json), json_string_length(json)));
-        return NULL;
-    case BW_INTEGER:
-        if (json_integer_value(json) > 0 &&
-            number < 0x1p60) { /* exactly, since a week's bytes pass 2^53 */
-            *(int64_t *)value = json_integer_value(json);
-            return NULL;
-        }
-        if (!json_is_number(json) || number != floor(number) || number < -1 || number > 0x1p53)
-            return " is not a whole number from 0 to 2^60";
-        *(int64_t *)value = (int64_t)number;
-        return NULL;
-    case BW_REAL:
-        *(double *)value = number;
-        return json_is_number(json) && fabs(number) < 1e30 ? NULL : " is not a plausible number";
-    case BW_FLAG:
-        *(bool *)value = json_is_true(json);
-        return json_is_boolean(json) ? NULL : " is not true or false";
-    default:
-        return read_fields(arena, field->shape, json, value);
-    }
-}
-
-static const char *read_list(bw_arena *arena, const bw_field *field, json_t *array, void *value) {
-    if (!json_is_array(array))
-        return " is not a list";
-    size_t count = json_array_size(array), bytes = bw_field_bytes(field);
-    bw_any_list list = {count ? bw_alloc(arena, count, bytes) : NULL, count, count};
-    for (size_t i = 0; i < count; i++) {
-        const char *problem =
-            read_value(arena, field, json_array_get(array, i), list.items + i * bytes);
-        if (problem)
-            return bw_format(arena, "[%zu]%s", i, problem);
-    }
-    memcpy(value, &list, sizeof list);
-    return NULL;
-}
-
-static const char *read_fields(bw_arena *arena, const bw_shape *shape, json_t *object,
-                               void *record) {
-    if (!json_is_object(object))
-        return " is not an object";
-    bw_blank(shape, record);
-    BW_EACH (field, *shape) {
-        json_t *json = json_object_get(object, field->key);
-        const char *problem = field->flags & BW_REQUIRED ? " is missing" : NULL;
-        if (json && !json_is_null(json))
-            problem = (field->flags & BW_MANY ? read_list : read_value)(
-                arena, field, json, (char *)record + field->offset);
-        if (problem)
-            return bw_format(arena, ".%s%s", field->key, problem);
-    }
-    return NULL;
-}
-
-static const char *check_row(bw_result *row) {
-    if (row->verdict < BW_VALID || row->verdict > BW_ERROR)
-        return "has an unknown verdict";
-    if (!row->test || !row->device)
-        return "names no test or no device";
-    if ((row->verdict < BW_SKIPPED) != (row->gb_per_s > 0))
-        return "has a rate that does not fit its verdict";
-    BW_EACH (part, row->parts) {
-        if (!part->test) {
-            part->test = row->test;
-            part->foreign.test = row->foreign.test;
-        }
-        part->device = bw_or(part->device, row->device);
-        const char *problem = check_row(part);
-        if (problem)
-            return problem;
-    }
-    return NULL;
-}
-
-static const char *read_run(bw_arena *arena, json_t *json, const char *name, bw_report *report) {
-    bw_run run;
-    const char *problem = read_fields(arena, &bw_run_shape, json, &run);
-    if (problem)
-        return bw_format(arena, "damaged: %s%s", *problem == '.' ? "" : "a run",
-                         problem + (*problem == '.'));
-    BW_EACH (row, run.results)
-        if ((problem = check_row(row)))
-            return bw_format(arena, "damaged: results[%td] %s", row - run.results.items, problem);
-    run.file = name;
-    bw_migrate(arena, &run);
-    BW_PUSH(arena, report->runs, run);
-    return NULL;
-}
-
-static const char *read_tree(bw_arena *arena, json_t *root, const char *name, bw_report *report) {
-    double schema = json_number_value(json_object_get(root, "schema"));
-    json_t *runs = json_object_get(root, "runs");
-    if (schema > BW_SCHEMA)
-        return bw_format(arena, "it has format %g, and this bwtest reads up to %d; use a newer one",
-                         schema, BW_SCHEMA);
-    if (schema != BW_SCHEMA || (!runs && !json_object_get(root, "results")))
-        return "it is JSON, but no bwtest result";
-    if (!runs)
-        return read_run(arena, root, name, report);
-    const char *problem = json_array_size(runs) ? NULL : "it holds no run";
-    for (size_t i = 0; !problem && i < json_array_size(runs); i++)
-        problem = read_run(arena, json_array_get(runs, i), name, report);
-    bw_texts lost = {0};
-    json_t *unreadable = json_object_get(root, "unreadable");
-    if (!problem && unreadable && read_list(arena, &(bw_field){.type = BW_TEXT}, unreadable, &lost))
-        return "damaged: unreadable is not a list of texts";
-    BW_EACH (file, lost)
-        BW_PUSH(arena, report->unreadable, *file);
-    return problem;
-}
 
 /* A document starts with an ASCII character, which shows the encoding even without a mark. */
 static const char *encoding_of(const char *data, size_t bytes) {
@@ -167,42 +44,140 @@ static const char *to_utf8(bw_arena *scratch, const char **data, size_t *bytes) 
     return NULL;
 }
 
-static const char *parse(bw_arena *arena, const char *name, const char *data, size_t bytes,
-                         bw_report *report) {
-    json_error_t error;
-    json_t *root = json_loadb(data, bytes, JSON_REJECT_DUPLICATES, &error);
-    if (root) {
-        const char *problem = read_tree(arena, root, name, report);
-        json_decref(root);
-        return problem;
-    }
-    if (bytes == 0)
-        return "it is empty";
-    if (memchr(data, 0, bytes))
+/* Jansson's tree is ten times the text, and it reports a lack of memory as bad syntax. */
+static struct {
+    size_t held;
+    uint64_t most; /* read when it first matters */
+    bool ran_out;
+} budget;
+
+static void *take(size_t bytes) {
+    if (!budget.most && budget.held > BW_SMALL_TREE_BYTES)
+        budget.most = bw_host_room("/proc", "/sys").bytes / 4 * 3 + 1;
+    void *memory = budget.most && budget.held + bytes > budget.most ? NULL : malloc(bytes);
+    budget.ran_out |= !memory;
+    budget.held += malloc_usable_size(memory);
+    return memory;
+}
+
+static void give_back(void *memory) {
+    budget.held -= malloc_usable_size(memory);
+    free(memory);
+}
+
+static const char *syntax_problem(bw_arena *arena, const char *text, const char *at,
+                                  const char *end, const json_error_t *error) {
+    int line = error->line;
+    for (; text < at; text++)
+        line += *text == '\n';
+    if (budget.ran_out)
+        return "there is too little memory to read it: a document needs ten times its size; save runs one to a file, or one to a line";
+    if (memchr(at, 0, (size_t)(end - at)))
         return "it is not JSON: it holds zero bytes";
-    if (json_error_code(&error) == json_error_premature_end_of_input ||
-        ((size_t)error.position >= bytes && error.line > 1))
-        return bw_format(arena, "it is cut short at line %d", error.line);
-    return bw_format(arena, "it is not JSON (line %d: %s); only JSON results can be read",
-                     error.line, error.text);
+    if (json_error_code(error) == json_error_premature_end_of_input ||
+        (error->position >= end - at && error->line > 1))
+        return bw_format(arena, "it is cut short at line %d", line);
+    return bw_format(arena, "it is not JSON (line %d: %s); only JSON results can be read", line,
+                     error->text);
 }
 
 static void refuse(bw_arena *arena, const char *name, const char *cause, bw_report *report) {
     BW_PUSH(arena, report->unreadable, bw_format(arena, "%s: %s", name, cause));
 }
 
+static const char *skip_space(const char *at, const char *end) {
+    while (at < end && isspace((unsigned char)*at))
+        at++;
+    return at;
+}
+
+/* Documents that follow each other, or stand in an array, are parsed one at a time. */
+static const char *parse(bw_arena *arena, const char *name, const char *text, const char *end,
+                         bw_report *report) {
+    size_t documents = 0;
+    bool in_array = false;
+    for (const char *at = text; (at = skip_space(at, end)) < end;) {
+        if (in_array ? *at == ',' || *at == ']' : *at == '[') {
+            in_array = *at++ != ']';
+            continue;
+        }
+        json_error_t error;
+        json_t *root = json_loadb(at, (size_t)(end - at),
+                                  JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK |
+                                      (in_array ? JSON_DECODE_ANY : 0),
+                                  &error);
+        if (!root)
+            return syntax_problem(arena, text, at, end, &error);
+        size_t runs = report->runs.count;
+        const char *problem = bw_read_tree(arena, root, name, report);
+        json_decref(root);
+        at += error.position;
+        documents++;
+        if (!problem)
+            continue;
+        report->runs.count = runs;
+        if (report->unreadable.count >= BW_MAX_FILES)
+            return problem;
+        refuse(arena, name,
+               documents == 1 ? problem : bw_format(arena, "document %zu: %s", documents, problem),
+               report);
+    }
+    return in_array ? "it is cut short: its array has no end" : documents ? NULL : "it is empty";
+}
+
+/* The length of a launcher's label, as in "3: " or "[1,3]<stdout>:"; 0 without one. */
+static size_t label_bytes(const char *line, const char *end) {
+    const char *at = line;
+    while (at < end && *at == ' ')
+        at++;
+    while (at < end && *at && (isalnum((unsigned char)*at) || strchr("[],<>._-", *at)))
+        at++;
+    return at > line && at < end && *at == ':' ? (size_t)(at + 1 - line) : 0;
+}
+
+typedef BW_LIST(char) stream;
+typedef BW_LIST(stream) streams;
+
+/* Sorts the lines of many tasks by their labels, leaving out messages. */
+static streams unlabel(bw_arena *scratch, const char *at, const char *end) {
+    bw_index labels = {0};
+    streams found = {0};
+    for (const char *next; at < end; at = next) {
+        const char *newline = memchr(at, '\n', (size_t)(end - at));
+        next = newline ? newline + 1 : end;
+        size_t length = label_bytes(at, next);
+        const char *content = skip_space(at + length, next);
+        if (!length || content == next || isalpha((unsigned char)*content))
+            continue;
+        size_t number = bw_index_add(scratch, &labels, bw_format(scratch, "%.*s", (int)length, at));
+        if (number == found.count)
+            BW_PUSH(scratch, found, (stream){0});
+        for (; content < next; content++)
+            BW_PUSH(scratch, found.items[number], *content);
+    }
+    return found;
+}
+
 void bw_read_document(bw_arena *arena, const char *name, const char *data, size_t bytes,
                       bw_report *report) {
     bw_arena scratch = {0};
-    size_t runs = report->runs.count;
     const char *problem = to_utf8(&scratch, &data, &bytes);
-    if (!problem)
-        problem = parse(arena, name, data, bytes, report);
-    bw_arena_free(&scratch);
-    if (problem) {
-        report->runs.count = runs;
-        refuse(arena, name, problem, report);
+    streams parts = {0};
+    if (!problem && bytes && label_bytes(data, data + bytes))
+        parts = unlabel(&scratch, data, data + bytes);
+    if (!problem && !parts.count)
+        BW_PUSH(&scratch, parts, ((stream){(char *)bw_or(data, ""), bytes, bytes}));
+    json_set_alloc_funcs(take, give_back);
+    BW_EACH (part, parts) {
+        budget.ran_out = false;
+        budget.most = 0;
+        const char *cause = parse(arena, name, part->items, part->items + part->count, report);
+        problem = bw_or(problem, cause);
     }
+    json_set_alloc_funcs(malloc, free);
+    bw_arena_free(&scratch);
+    if (problem)
+        refuse(arena, name, problem, report);
 }
 
 /* The caller frees *data. Something endless that is clearly no JSON is read no further. */
@@ -211,6 +186,8 @@ static const char *slurp(int file, char **data, size_t *bytes) {
     struct stat status;
     if (fstat(file, &status) != 0)
         return strerror(errno);
+    if (S_ISDIR(status.st_mode))
+        return "it is a directory with no .json or .jsonl file";
     if (status.st_size > BW_MAX_FILE_BYTES)
         return too_large;
     for (size_t room = 0;;) {
@@ -244,4 +221,38 @@ void bw_read_file(bw_arena *arena, const char *path, bw_report *report) {
     else
         bw_read_document(arena, path, data, bytes, report);
     free(data);
+}
+
+static int is_result(const struct dirent *entry) {
+    const char *extension = bw_or(strrchr(entry->d_name, '.'), "");
+    return entry->d_name[0] != '.' &&
+           (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".jsonl") == 0);
+}
+
+static void add_file(bw_arena *arena, bw_index *seen, bw_texts *files, const char *path) {
+    struct stat status;
+    size_t count = seen->count;
+    bool known = !bw_is(path, "-") && stat(path, &status) == 0;
+    const char *key =
+        known ? bw_format(arena, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino)
+              : bw_format(arena, " %s", path);
+    if (bw_index_add(arena, seen, key) == count)
+        BW_PUSH(arena, *files, path);
+}
+
+bw_texts bw_list_files(bw_arena *arena, const bw_texts *names) {
+    bw_index seen = {0};
+    bw_texts files = {0};
+    BW_EACH (name, *names) {
+        struct dirent **entries = NULL;
+        int count = scandir(*name, &entries, is_result, versionsort);
+        if (count <= 0)
+            add_file(arena, &seen, &files, *name);
+        for (int i = 0; i < count; i++) {
+            add_file(arena, &seen, &files, bw_format(arena, "%s/%s", *name, entries[i]->d_name));
+            free(entries[i]);
+        }
+        free(entries);
+    }
+    return files;
 }

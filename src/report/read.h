@@ -7,8 +7,12 @@
 #define BW_MAX_FILES 100000
 #define BW_MAX_FILE_BYTES (1 << 30)
 
-/* Adds the runs of a JSON document, in UTF-8 or UTF-16, to the report; or, adding none of them,
- * adds "`name`: cause" to its unreadable files. */
+#define BW_SMALL_TREE_BYTES (16 << 20)
+
+/* Replaces each folder by its results, and drops a file's second mention. */
+bw_texts bw_list_files(bw_arena *arena, const bw_texts *names);
+/* Adds the runs of JSON documents, in UTF-8 or UTF-16, to the report. For each that cannot be read,
+ * it adds "`name`: cause" to the unreadable files instead. */
 void bw_read_document(bw_arena *arena, const char *name, const char *data, size_t bytes,
                       bw_report *report);
 /* The same for a file; "-" is standard input. */

@@ -10,22 +10,25 @@ static void plan_tests(bw_plan *plan, const bw_devices *devices, bw_scope scope)
             bw_suite_of(test)->plan(plan, devices);
 }
 
-static bool proves_health(const bw_plan *plan, const bw_card *card, bw_direction direction) {
-    BW_EACH (job, plan->jobs)
-        if (job->devices.items[0]->card == card && bw_is_pinned_copy(&job->row) &&
-            job->row.direction == direction && job->row.bytes >= BW_LARGE_BYTES)
+static bool proves_health(const bw_plan *plan, const bw_device *device, bw_direction direction) {
+    BW_EACH (job, plan->jobs) {
+        const bw_device *other = job->devices.items[0];
+        bool stands_in = other == device ||
+                         (other->card == device->card && other->supported & BW_BIT(BW_MEM_PINNED));
+        if (stands_in && bw_is_pinned_copy(&job->row) && job->row.direction == direction &&
+            job->row.bytes >= BW_LARGE_BYTES)
             return true;
+    }
     return false;
 }
 
-/* Health needs a large pinned copy each way. One backend is enough for a card. */
 static void plan_health(bw_plan *plan, bw_device **device) {
     for (bw_direction direction = BW_H2D; direction <= BW_D2H; direction++) {
         bw_job job = bw_copy_job(device, BW_MEM_PINNED, direction);
-        if (plan->options->only_health && !proves_health(plan, (*device)->card, direction))
+        if (plan->options->only_health && !proves_health(plan, *device, direction))
             bw_plan_sizes(plan, job, UINT64_MAX);
         job.row.bytes = BW_MAX((int64_t)bw_default_bytes(plan->room, *device), BW_LARGE_BYTES);
-        if (!proves_health(plan, (*device)->card, direction))
+        if (!proves_health(plan, *device, direction))
             bw_plan_add(plan, job);
     }
 }

@@ -32,6 +32,9 @@ static bw_status describe(worker *w, int index, bw_message *answer, bw_error *er
         return BW_FAIL(error, BW_FAILED, "the driver no longer lists it");
     BW_TRY(bw_examine_device(w->process.options, &w->module, index, &facts, error));
     bw_device *device = connect_device(w, &facts);
+    uint64_t free_bytes;
+    if (bw_telemetry_read(device->card->monitor.telemetry, BW_READ_FREE_BYTES, &free_bytes))
+        device->room_bytes = BW_MIN(device->room_bytes, free_bytes);
     BW_PUSH(&w->answer, answer->facts, bw_facts_of(device));
     BW_PUSH(&w->answer, answer->run.devices, bw_describe_device(&w->answer, device));
     BW_PUSH(&w->arena, w->known, device);

@@ -5,7 +5,8 @@
 enum { MOST_BATCH = 64 };
 
 uint64_t bw_default_bytes(bw_room host, const bw_device *device) {
-    uint64_t room = BW_MIN(device->info.memory_bytes, host.bytes) / 6, bytes = 256 * BW_MIB;
+    uint64_t room = BW_MIN(BW_MIN(device->info.memory_bytes, device->room_bytes), host.bytes) / 6,
+             bytes = 256 * BW_MIB;
     while (bytes > BW_MIB && (bytes > room || bytes > device->info.max_buffer_bytes))
         bytes /= 2;
     return bytes;

@@ -21,6 +21,8 @@ typedef struct {
 
     bool dma; /* with pinned memory, its bytes are sure to cross the link */
 
+    bool pairs; /* its `move` is the copy kernel, so a backend may join two directions */
+
     /* Gets allocations, and may adjust the flow. Default: bw_flow_reserve. */
     bw_status (*prepare)(bw_flow *flow, bw_error *error);
     /* Writes the pattern of flow->state.seed and poisons the destination. Default: bw_flow_arm. */
@@ -76,6 +78,8 @@ typedef struct {
     bool source_kept; /* from the last sample, with its seed */
     bw_queue *queue;
     bw_stamps stamps;
+    bw_flow *partner; /* with which it shares a queue, and a kernel that goes both ways */
+    bw_command half;  /* its part of that kernel */
     bw_allocation own_src, own_dst;
     double began, ended;
     bw_reals beginnings; /* of the samples, on the host's clock */

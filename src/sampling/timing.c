@@ -9,6 +9,18 @@ struct bw_outcome {
     bw_error error;
 };
 
+/* Of two partners, the upload is always issued first. */
+static bw_status move(bw_flow *flow, const bw_command *command, bw_error *error) {
+    const bw_flow *partner = flow->state.partner;
+    flow->state.half = *command;
+    if (!partner)
+        return flow->spec.method->move(flow, command, error);
+    return flow < partner
+               ? BW_OK
+               : flow->spec.opened->api->launch_pair(
+                     flow->state.queue, (bw_command[2]){partner->state.half, *command}, error);
+}
+
 /* Issues what one transfer of the batch has of the sample's timed part, or of the rest. */
 static bw_status issue(bw_flow *flow, uint64_t index, bool timed, bw_error *error) {
     const bw_stamps *stamps = &flow->state.stamps;
@@ -29,7 +41,7 @@ static bw_status issue(bw_flow *flow, uint64_t index, bool timed, bw_error *erro
         command.stamps = (bw_stamps){first ? stamps->start : NULL, last ? stamps->end : NULL};
     if (first)
         state->began = bw_now();
-    BW_TRY(flow->spec.method->move(flow, &command, error));
+    BW_TRY(move(flow, &command, error));
     return first || last ? flow->spec.opened->api->flush(state->queue, error) : BW_OK;
 }
 
@@ -52,24 +64,25 @@ static bw_status await_timed_part(bw_flow *flow, bw_error *error) {
     return status == BW_UNSUPPORTED ? BW_OK : status;
 }
 
-static bw_status run_flows(bw_flow *flows, size_t count, bool probing, bw_error *error) {
-    bw_flow *end = flows + count;
+/* Runs every `step`th flow, from the first up to `end`. */
+static bw_status run_flows(bw_flow *flows, const bw_flow *end, ptrdiff_t step, bool probing,
+                           bw_error *error) {
     for (uint64_t index = 0; index < flows->spec.batch; index++)
-        for (bw_flow *flow = flows; flow < end; flow++)
+        for (bw_flow *flow = flows; flow < end; flow += step)
             BW_TRY(issue(flow, index, true, error));
     for (uint64_t index = 0; index < flows->spec.batch; index++)
-        for (bw_flow *flow = flows; flow < end; flow++)
+        for (bw_flow *flow = flows; flow < end; flow += step)
             if (!flow->spec.host_clock)
                 BW_TRY(issue(flow, index, false, error));
-    for (bw_flow *flow = flows; probing && flow < end; flow++)
+    for (bw_flow *flow = flows; probing && flow < end; flow += step)
         bw_poll_links(flow);
-    for (bw_flow *flow = flows; flow < end; flow++) {
+    for (bw_flow *flow = flows; flow < end; flow += step) {
         BW_TRY(await_timed_part(flow, error));
         flow->state.ended = bw_now();
         for (uint64_t index = 0; flow->spec.host_clock && index < flow->spec.batch; index++)
             BW_TRY(issue(flow, index, false, error));
     }
-    for (bw_flow *flow = flows; flow < end; flow++) {
+    for (bw_flow *flow = flows; flow < end; flow += step) {
         if (has_rest(flow))
             BW_TRY(finish(flow, error));
         flow->state.moved += flow->spec.batch;
@@ -83,7 +96,10 @@ static void run_member(void *argument, size_t member) {
     group->ready++;
     while (group->ready < group->count)
         sched_yield();
-    outcome->status = run_flows(&group->items[member], 1, false, &outcome->error);
+    bw_flow *flow = &group->items[member], *partner = flow->state.partner;
+    if (!partner || flow < partner)
+        outcome->status = run_flows(flow, partner ? partner + 1 : flow + 1,
+                                    partner ? partner - flow : 1, false, &outcome->error);
 }
 
 static void bind_member(void *argument, size_t member) {
@@ -94,7 +110,23 @@ static void bind_member(void *argument, size_t member) {
                       opened->node); /* bw_bind_near has noted any refusal */
 }
 
+/* Two kernels would share the link unevenly, and move less. Uploads come before downloads. */
+static void find_partners(bw_flow_group *group) {
+    size_t half = group->count / 2;
+    for (bw_flow *up = group->items, *down = up + half; up < group->items + half; up++, down++) {
+        if (!up->spec.method->pairs || up->spec.direction != BW_H2D ||
+            down->spec.direction != BW_D2H || up->spec.opened != down->spec.opened ||
+            up->spec.host_clock ||
+            !(up->spec.opened->device->supported & BW_BIT(BW_OP_LAUNCH_PAIR)))
+            continue;
+        up->state.partner = down;
+        down->state.partner = up;
+        down->state.queue = up->state.queue;
+    }
+}
+
 bw_status bw_start_group(bw_flow_group *group, bw_error *error) {
+    find_partners(group);
     bw_open_device *opened = group->items->spec.opened;
     bool threaded = false;
     BW_EACH (flow, *group)
@@ -111,7 +143,7 @@ bw_status bw_start_group(bw_flow_group *group, bw_error *error) {
 bw_status bw_time_sample(bw_flow_group *group, bool probing, bw_error *error) {
     bw_bind_near(group->items->spec.opened);
     if (!group->pool)
-        return run_flows(group->items, group->count, probing, error);
+        return run_flows(group->items, group->items + group->count, 1, probing, error);
     group->ready = 0;
     bw_pool_run(group->pool, run_member, group);
     for (size_t i = 0; i < group->count; i++) {

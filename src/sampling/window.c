@@ -78,6 +78,8 @@ bw_status bw_balance(bw_flow_group *group, double weight, bw_error *error) {
                  within = bytes % flow->spec.bytes;
         bytes -= flow->spec.batch < DIVISIBLE_BATCH ? within % 4096 : within;
         flow->state.timed_bytes = bytes ? bytes : flow->spec.bytes;
+        if (flow->state.partner)
+            flow->state.partner->state.timed_bytes = flow->state.timed_bytes;
     }
     return BW_OK;
 }

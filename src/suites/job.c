@@ -51,18 +51,24 @@ void bw_plan_add(bw_plan *plan, bw_job job) {
 
 void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes) {
     const bw_request *options = plan->options;
-    BW_EACH (size, options->sizes) {
-        job.row.bytes = (int64_t)*size;
-        bw_plan_add(plan, job);
-    }
-    if (options->sizes.count)
-        return;
+    uint64_t fitting = UINT64_MAX, most = UINT64_MAX;
     BW_EACH (device, job.devices) {
         uint64_t bytes = bw_default_bytes(plan->room, *device);
-        usual_bytes = BW_MIN(usual_bytes, bytes);
+        fitting = BW_MIN(fitting, bytes);
+        most = BW_MIN(most, BW_MIN(bytes + bytes / 2, (*device)->info.max_buffer_bytes));
     }
-    job.row.bytes = (int64_t)usual_bytes;
-    bw_plan_add(plan, job);
+    BW_EACH (size, options->sizes) {
+        job.row.bytes = (int64_t)*size;
+        if (*size <= most || options->compat || !bw_is(options->mode, "shmoo"))
+            bw_plan_add(plan, job);
+        else
+            bw_add_once(plan->arena, &plan->notes,
+                        bw_format(plan->arena, "On %s the sweep stops at %s, for lack of memory.",
+                                  job.row.device, bw_size_text(plan->arena, most)));
+    }
+    job.row.bytes = (int64_t)BW_MIN(usual_bytes, fitting);
+    if (!options->sizes.count)
+        bw_plan_add(plan, job);
 }
 
 bw_flow bw_job_flow(bw_process *process, const bw_job *job, bw_direction direction) {

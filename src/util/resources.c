@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 /* The folders of this process's cgroups and their ancestors: version 2, and the version 1
  * hierarchy of `controller`. In a container only the top ones exist. */
@@ -67,6 +68,16 @@ bw_room bw_host_room(const char *proc, const char *sysfs) {
     }
     bw_arena_free(&arena);
     return room;
+}
+
+/* Half is kept for the stacks, heaps and compiler of a device that is not yet open. */
+uint64_t bw_address_room(const char *proc) {
+    struct rlimit limit;
+    uint64_t kibibytes;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
+        !bw_read_number(proc, "self/status", "VmSize:", &kibibytes))
+        return UINT64_MAX;
+    return (limit.rlim_cur - BW_MIN(limit.rlim_cur, kibibytes * BW_KIB)) / 2;
 }
 
 static uint64_t cgroup_cpus(const char *folder) {

@@ -12,6 +12,8 @@ typedef struct {
 
 /* The memory that can be touched without swapping or meeting a cgroup's limit. */
 bw_room bw_host_room(const char *proc, const char *sysfs);
+/* What RLIMIT_AS leaves for buffers; UINT64_MAX without such a limit. */
+uint64_t bw_address_room(const char *proc);
 /* The CPUs that the calling thread may run on, or fewer under a cgroup's quota. At least 1. */
 size_t bw_usable_cpus(const char *proc, const char *sysfs);
 

@@ -109,11 +109,17 @@ static size_t sequence_bytes(const unsigned char *s) {
     return bytes;
 }
 
+static size_t control_bytes(const char *text) {
+    const unsigned char *s = (const unsigned char *)text;
+    return s[0] == 0xC2 && s[1] >= 0x80 && s[1] < 0xA0 ? 2 : *s < 0x20 || *s == 0x7F;
+}
+
 const char *bw_utf8(bw_arena *arena, const char *text) {
     char *clean = bw_alloc(arena, strlen(text) + 1, 3), *end = clean;
     while (*text) {
         size_t bytes = sequence_bytes((const unsigned char *)text);
-        end = bytes ? mempcpy(end, text, bytes) : stpcpy(end, "\xEF\xBF\xBD");
+        end = bytes ? (control_bytes(text) ? stpcpy(end, " ") : mempcpy(end, text, bytes))
+                    : stpcpy(end, "\xEF\xBF\xBD");
         text += bytes ? bytes : 1;
     }
     return clean;
@@ -127,10 +133,9 @@ size_t bw_width(const char *text) {
 }
 
 void bw_put_plain(FILE *out, const char *text) {
-    for (const unsigned char *s = (const unsigned char *)text; *s; s++) {
-        bool c1 = s[0] == 0xC2 && s[1] >= 0x80 && s[1] < 0xA0;
-        s += c1;
-        fputc(c1 || *s < 0x20 || *s == 0x7F ? ' ' : *s, out);
+    for (size_t control; *text; text += control ? control : 1) {
+        control = control_bytes(text);
+        fputc(control ? ' ' : *text, out);
     }
 }
 

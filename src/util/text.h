@@ -30,7 +30,8 @@ bool bw_parse_count(const char *text, int64_t least, int64_t most, int64_t *coun
 /* The name that `typo` most resembles, or NULL when none is close. */
 const char *bw_nearest(const bw_texts *names, const char *typo);
 
-/* A copy in which each byte that is not UTF-8 has become U+FFFD. */
+/* A copy in which each byte that is not UTF-8 has become U+FFFD, and each control character a
+ * space. */
 const char *bw_utf8(bw_arena *arena, const char *text);
 /* The characters in UTF-8 text. */
 size_t bw_width(const char *text);

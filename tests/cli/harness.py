@@ -15,6 +15,8 @@ TWIN = BUILD / "tests/twin/.libs/bwtest-twin.so"
 SHIM = BUILD / "tests/sim/.libs/opencl-shim.so"
 FORMAT_1 = SOURCE / "tests/data/format-1.json"
 POCL = next(Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("*pocl*.icd"), None)
+if "BWTEST_TEST_ICD" in os.environ:  # another CPU runtime takes PoCL's place
+    POCL = Path(os.environ["BWTEST_TEST_ICD"])
 EXCLUDED = [
     name.strip().lower() for name in os.environ.get("BWTEST_EXCLUDE", "").split(",") if name
 ]
@@ -137,6 +139,10 @@ class Case(unittest.TestCase):
 
     def pocl(self, *args, shim="", **more):
         return self.run_bwtest("--backend=opencl", *args, shim=shim, **more)
+
+    def skip_if_sanitized(self):
+        if b"__asan_init" in BWTEST.read_bytes():
+            self.skipTest("AddressSanitizer cannot run in a limited address space")
 
     def refused(self, *args, saying, status=2, **more):
         outcome = self.run_bwtest(*args, status=status, **more)

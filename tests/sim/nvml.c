@@ -35,6 +35,7 @@ typedef struct {
 NUMBER(nvmlDeviceGetCurrPcieLinkGeneration, sim_generation(card))
 NUMBER(nvmlDeviceGetCurrPcieLinkWidth, sim_setting(card, "width", 16))
 NUMBER(nvmlDeviceGetMaxPcieLinkGeneration, sim_number("gen", 4))
+NUMBER(nvmlDeviceGetGpuMaxPcieLinkGeneration, sim_number("card-gen", sim_number("gen", 4)))
 NUMBER(nvmlDeviceGetMaxPcieLinkWidth, 16)
 NUMBER(nvmlDeviceGetPcieReplayCounter, 7 + card->replays)
 

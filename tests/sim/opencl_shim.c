@@ -3,6 +3,10 @@
  *   as-gpu                    the device is a discrete GPU, on bus 0x10
  *   khr-pci nv-pci amd-pci    the query by which it tells its address
  *   uuid=N                    its UUID, as the simulator's card N - 1 has it
+ *   amd-function=N amd-free=MIB  what AMD's queries answer
+ *   rusticl intel             the platform's name
+ *   accelerator               the device's type
+ *   early-finish one-ns       clFinish does not wait; every command is stamped 1 ns long
  *   no-stamps no-compiler
  */
 #define CL_TARGET_OPENCL_VERSION 200
@@ -62,7 +66,6 @@ PLAIN(clRetainContext, 1, (cl_context a), a)
 PLAIN(clRetainMemObject, 1, (cl_mem a), a)
 PLAIN(clRetainEvent, 1, (cl_event a), a)
 PLAIN(clFlush, 0, (cl_command_queue a), a)
-PLAIN(clWaitForEvents, 0, (cl_uint a, const cl_event *b), a, b)
 PLAIN(clSetKernelArg, 0, (cl_kernel a, cl_uint b, size_t c, const void *d), a, b, c, d)
 PLAIN(clSetKernelArgSVMPointer, 0, (cl_kernel a, cl_uint b, const void *c), a, b, c)
 PLAIN(clGetKernelWorkGroupInfo, 0, (cl_kernel a, cl_device_id b, cl_kernel_work_group_info c, ANSWER), a, b, c, room, value, bytes)
@@ -80,7 +83,6 @@ MAKES(cl_mem, clCreateSubBuffer, 1, (cl_mem a, cl_mem_flags b, cl_buffer_create_
 MAKES(cl_program, clCreateProgramWithSource, 1, (cl_context a, cl_uint b, const char **c, const size_t *d, cl_int *code), a, b, c, d)
 MAKES(cl_kernel, clCreateKernel, 1, (cl_program a, const char *b, cl_int *code), a, b)
 MAKES(void *, clEnqueueMapBuffer, 0, (cl_command_queue a, cl_mem b, cl_bool c, cl_map_flags d, size_t e, size_t f, EVENTS, cl_int *code), a, b, c, d, e, f, count, after, event)
-ENDS(clFinish, 0, cl_command_queue)
 ENDS(clReleaseCommandQueue, -1, cl_command_queue)
 ENDS(clReleaseMemObject, -1, cl_mem)
 ENDS(clReleaseProgram, -1, cl_program)
@@ -113,6 +115,29 @@ SIM_EXPORT cl_int clReleaseContext(cl_context context) {
     return sim_fails(__func__) ? CL_OUT_OF_RESOURCES : code;
 }
 
+SIM_EXPORT cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
+    REAL(clWaitForEvents);
+    cl_int code = real(count, events);
+    return sim_fails(__func__) ? CL_OUT_OF_RESOURCES : code;
+}
+
+SIM_EXPORT cl_int clFinish(cl_command_queue queue) {
+    REAL(clFinish);
+    cl_int code = sim_flag("early-finish") ? CL_SUCCESS : real(queue);
+    return sim_fails(__func__) ? CL_OUT_OF_RESOURCES : code;
+}
+
+SIM_EXPORT cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name, ANSWER) {
+    REAL(clGetPlatformInfo);
+    const char *other = sim_flag("rusticl") ? "rusticl"
+                        : sim_flag("intel") ? "Intel(R) OpenCL Graphics"
+                                            : NULL;
+    if (!other || name != CL_PLATFORM_NAME || !value)
+        return real(platform, name, room, value, bytes);
+    snprintf(value, room, "%s", other);
+    return CL_SUCCESS;
+}
+
 SIM_EXPORT void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size,
                             cl_uint alignment) {
     REAL(clSVMAlloc);
@@ -140,13 +165,17 @@ SIM_EXPORT cl_int clBuildProgram(cl_program program, cl_uint count, const cl_dev
 
 SIM_EXPORT cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, ANSWER) {
     REAL(clGetEventProfilingInfo);
+    if (sim_flag("one-ns")) {
+        *(cl_ulong *)value = name == CL_PROFILING_COMMAND_END;
+        return CL_SUCCESS;
+    }
     if (sim_flag("no-stamps"))
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     return sim_fails(__func__) ? CL_OUT_OF_RESOURCES : real(event, name, room, value, bytes);
 }
 
 static cl_int answer(const void *data, size_t size, ANSWER) {
-    if (value && room != size)
+    if (value && room < size)
         return CL_INVALID_VALUE;
     if (value)
         memcpy(value, data, size);
@@ -169,16 +198,23 @@ SIM_EXPORT cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, ANSW
     case CL_DEVICE_EXTENSIONS:
         return SAY(extensions);
     case CL_DEVICE_TYPE:
-        return SAY((cl_device_type){CL_DEVICE_TYPE_GPU});
+        return SAY((cl_device_type){sim_flag("accelerator") ? CL_DEVICE_TYPE_ACCELERATOR
+                                                            : CL_DEVICE_TYPE_GPU});
     case CL_DEVICE_VENDOR_ID:
-        return SAY((cl_uint){0x10de});
+        return SAY((cl_uint){sim_flag("amd-pci") ? 0x1002 : 0x10de});
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
     case 0x4009: /* NVIDIA's slot */
         return SAY((cl_uint){0});
     case 0x4008: /* NVIDIA's bus */
         return SAY((cl_uint){0x10});
     case 0x4037: /* AMD's topology */
-        return SAY((cl_char[24]){1, [21] = 0x10});
+        return SAY((cl_char[24]){1, [21] = 0x10, [23] = (cl_char)sim_number("amd-function", 0)});
+    case 0x4038:
+        return SAY("Simulated Radeon");
+    case 0x4039:
+        return SAY((size_t[2]){(size_t)sim_number("amd-free", 1 << 20) * 1024});
+    case CL_DEVICE_GLOBAL_MEM_SIZE:
+        return SAY((cl_ulong){(cl_ulong)sim_number("memory", 2048) << 20});
     case 0x410F: /* the standard address */
         return SAY((cl_uint[4]){0, 0x10});
     case 0x106A:

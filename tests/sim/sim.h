@@ -3,6 +3,7 @@
  *
  * BWTEST_SIM:
  *   cards=N memory=MIB gen=N width=N  the machine (1, 192, 4, 16); card i is at 0000:1i:00.0
+ *   card-gen=N                        what the card could do in a better slot
  *   efficiency=X                      of pinned copies, as a share of the link (0.85)
  *   up=X down=X both-ways=X           factors on that: for one direction; while the other is busy
  *   duplex=X                          a factor on large copies whose directions alternate
@@ -45,7 +46,7 @@ enum { SIM_MOST_CARDS = 16 };
 typedef enum { SIM_DOWN, SIM_UP } sim_way;
 
 typedef struct {
-    double free_at[4]; /* the copy engines, by sim_way; kernels; and copy kernels to the host */
+    double free_at[3]; /* the copy engines, by sim_way, and the compute engine */
     double traffic_seconds;
     uint32_t counted[2];
     sim_way last_way; /* of a large copy */

@@ -31,8 +31,8 @@ typedef struct {
 enum { COPY, FILL, CHECK, COMPUTE, CHASE, GATHER, MEMCPY, PREFETCH, AWAIT };
 static void (*const kernels[])(u8 *, u64, const u8 *, u64, u64, u64, u64,
                                u64) = {bw_copy, bw_fill, bw_check, bw_compute, bw_chase, bw_gather};
-const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {kernels,     kernels + 1, kernels + 2,
-                                                      kernels + 3, kernels + 4, kernels + 5};
+const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {
+    kernels, kernels + 1, kernels + 2, kernels + 3, kernels + 4, kernels + 5, kernels + 6};
 
 typedef struct command {
     struct command *next;
@@ -281,9 +281,27 @@ static double reach(command *c, bool is_source) {
     return sim_carry(card_of(c->stream), SIM_UP, sim_migrate(start, c->bytes, true), 0.3);
 }
 
+static void launch_pair(const bw_cuda_pair *pair, cudaStream_t stream) {
+    command copies[2];
+    double seconds = 0;
+    for (int i = 0; i < 2; i++) {
+        copies[i] = (command){.stream = stream,
+                              .dst = (u8 *)pair->dst[i],
+                              .src = (const u8 *)pair->src[i],
+                              .bytes = pair->bytes};
+        seconds = fmax(seconds, fmax(reach(&copies[i], true), reach(&copies[i], false)));
+    }
+    enqueue(copies[0], 2, seconds);
+    enqueue(copies[1], 2, -2e-6);
+}
+
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream) {
     SIM_CALL;
+    if (func == bw_cuda_kernels[BW_CUDA_PAIR_KERNEL]) {
+        launch_pair(args[0], stream);
+        return cudaSuccess;
+    }
     command c = {.stream = stream, .dst = *(u8 **)args[0], .src = *(u8 **)args[2]};
     u64 *numbers[] = {NULL, &c.dst_offset, NULL, &c.src_offset, &c.bytes, &c.a, &c.b, &c.c};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
@@ -303,7 +321,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
         seconds = fmax(seconds, reach(&c, true));
     if (c.what != CHASE && c.what != CHECK)
         seconds = fmax(seconds, reach(&c, false));
-    enqueue(c, c.what == COPY && sim_kind_of(c.dst, 1) == SIM_PINNED ? 3 : 2, seconds);
+    enqueue(c, 2, seconds);
     return cudaSuccess;
 }
 

@@ -22,9 +22,9 @@ typedef BW_LIST(const bw_field *) bw_field_list;
 static void put_text(FILE *out, bw_arena *arena, const char *text) {
     text = bw_utf8(arena, bw_or(text, ""));
     char first = text[strspn(text, " ")];
-    bool quoted = strpbrk(text, ",;\"\r\n\t");
+    bool quoted = strpbrk(text, ",;\"");
     fputs(quoted ? "\"" : "", out);
-    fputs(first && strchr("=+-@\t\r\n", first) ? "'" : "", out);
+    fputs(first && strchr("=+-@", first) ? "'" : "", out);
     for (; *text; text++) {
         if (*text == '"')
             fputc('"', out);

@@ -23,11 +23,13 @@ static inline json_t *append(json_t *array, json_t *value) {
 }
 
 static inline json_t *text(const char *value) {
-    json_t *string = value ? json_string(value) : json_null();
-    if (string)
-        return string;
+    const char *other = value;
+    while (other && *other >= ' ' && *other <= '~')
+        other++;
+    if (!other || !*other)
+        return value ? json_string_nocheck(value) : json_null();
     bw_arena scratch = {0};
-    string = json_string(bw_utf8(&scratch, value));
+    json_t *string = json_string(bw_utf8(&scratch, value));
     bw_arena_free(&scratch);
     return string;
 }

@@ -42,6 +42,8 @@ static void put_card(FILE *out, bw_arena *arena, const bw_device_record *device)
              bw_format(arena, "%.1f GiB", (double)device->memory_bytes / (double)BW_GIB));
     if (bw_counters_text(arena, device))
         put_item(out, "errors", bw_counters_text(arena, device));
+    if (device->no_pci_reason)
+        put_item(out, "address", bw_format(arena, "unknown: %s", device->no_pci_reason));
     if (device->uuid)
         put_item(out, "uuid", device->uuid);
     if (device->numa_node >= 0)

@@ -64,9 +64,9 @@ static const char *label(bw_arena *arena, const char *labels, const char *name, 
     value = bw_utf8(arena, value);
     char *escaped = bw_alloc(arena, strlen(value) + 1, 2), *end = escaped;
     for (; *value; value++) {
-        if (strchr("\\\"\n", *value))
+        if (strchr("\\\"", *value))
             *end++ = '\\';
-        *end++ = (char)(*value == '\n' ? 'n' : *value);
+        *end++ = *value;
     }
     return bw_format(arena, "%s%s%s=\"%s\"", labels, *labels ? "," : "", name, escaped);
 }
@@ -164,11 +164,13 @@ static void comment_on_cards(exposition *e, const bw_run *run) {
 bool bw_write_prometheus(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
     bw_index seen = {0};
+    /* The collector drops a series that another file of its folder has too. */
+    const char *file = label(&arena, "", "output", report->output);
     const char **labels = bw_alloc(&arena, report->runs.count, sizeof *labels);
     for (size_t i = 0; i < report->runs.count; i++) {
         const bw_run *run = &report->runs.items[i];
         size_t count = seen.count;
-        labels[i] = label(&arena, "", "host", bw_or(run->host, "unknown"));
+        labels[i] = label(&arena, file, "host", bw_or(run->host, "unknown"));
         labels[i] = number_label(&arena, labels[i], "rank", run->rank);
         if (bw_index_add(&arena, &seen, labels[i]) < count)
             labels[i] = number_label(&arena, labels[i], "run", (int64_t)i);
@@ -185,7 +187,8 @@ bool bw_write_prometheus(FILE *out, const bw_report *report) {
             bw_arena_free(&e.arena);
         }
     }
-    fprintf(out, "bwtest_%s %zu\n", metrics[UNREADABLE][0], report->unreadable.count);
+    fprintf(out, "bwtest_%s%s %zu\n", metrics[UNREADABLE][0],
+            *file ? bw_format(&arena, "{%s}", file) : "", report->unreadable.count);
     bw_arena_free(&arena);
     return true;
 }

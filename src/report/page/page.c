@@ -71,13 +71,15 @@ const char *bw_link_text(bw_arena *arena, const bw_link *link, bool cpu) {
         return "a CPU, with no link";
     if (bw_is(link->kind, "shared"))
         return "shares the host's memory, with no link";
+    if (bw_is(link->kind, "fabric"))
+        return "on Infinity Fabric, so no PCIe limit applies";
     if (bw_is(link->kind, "nvlink"))
         return "on NVLink, so no PCIe limit applies";
     return bw_is(link->source, "option") ? "no limit (--link)" : "link unknown, so no limit";
 }
 
 const char *bw_device_link_text(bw_arena *arena, const bw_device_record *device) {
-    const char *text = bw_link_text(arena, &device->link, !bw_is_gpu(device));
+    const char *text = bw_link_text(arena, &device->link, bw_is(device->type, "cpu"));
     const char *detected = bw_link_name(arena, &device->detected_link);
     return detected ? bw_format(arena, "%s; detected: %s", text, detected) : text;
 }

@@ -1,0 +1,76 @@
+#include "cli/scope.h"
+
+enum { MEASURE = 1, LIST = 2, REPORT = 4, LINK_OF = 8, JUDGE = 16 };
+
+#define TEST(name) BW_BIT(BW_TEST_##name)
+#define ANY UINT64_MAX
+
+/* Options that are not here serve every job, or check_combination rules on them. */
+static const struct {
+    const char *names;
+    unsigned jobs;
+    bool selects; /* with --report, it would be taken for a filter */
+    bw_word_set tests;
+} scopes[] = {
+    {"backend,device", MEASURE | LIST, true, ANY},
+    {"test,duration,peer,exclude", MEASURE, true, ANY},
+    {"memory", MEASURE, true,
+     TEST(BANDWIDTH) | TEST(LATENCY) | TEST(OVERLAP) | TEST(HOST) | TEST(CONCURRENT)},
+    {"access", MEASURE, true, TEST(BANDWIDTH) | TEST(SCATTER) | TEST(PEER)},
+    {"direction,htod,dtoh,dtod", MEASURE | JUDGE, true,
+     ~(TEST(OVERLAP) | TEST(HOST) | TEST(SELF_CHECK) | TEST(SOAK))},
+    {"size,mode,start,end,increment", MEASURE, true, ANY},
+    {"samples", MEASURE, false, ~TEST(SOAK)},
+    {"threads", MEASURE, false, TEST(BANDWIDTH)},
+    {"streams", MEASURE, false, TEST(OVERLAP)},
+    {"pieces", MEASURE, false, TEST(SCATTER)},
+    {"numa", MEASURE, false, ~TEST(NUMA)},
+    {"timeout", MEASURE | LIST, false, ANY},
+    {"sysfs", MEASURE | LIST | LINK_OF | JUDGE, false, ANY},
+};
+
+static const char *check_judge(const bw_request *options) {
+    bw_word_set ways = options->directions;
+    if (ways & BW_BIT(BW_D2D))
+        return "--judge: a copy on the device does not cross the link, so it has no limit";
+    return ways & BW_BIT(BW_BIDIR) && ways != BW_BIT(BW_BIDIR)
+               ? "--judge: a figure is either of one direction or of both together"
+               : NULL;
+}
+
+static void warn(bw_arena *arena, bw_request *options, const char *name, const char *where) {
+    if (bw_contains(&options->given, name))
+        bw_add_once(arena, &options->warnings,
+                    bw_format(arena, "--%s has no effect %s", name, where));
+}
+
+const char *bw_check_scope(bw_arena *arena, bw_request *options) {
+    unsigned job = bw_known(options->judge_gb_per_s) ? JUDGE
+                   : bw_asks_about_link(options)     ? LINK_OF
+                   : options->list                   ? LIST
+                   : options->report                 ? REPORT
+                                                     : MEASURE;
+    const char *with = job == JUDGE     ? "with --judge"
+                       : job == LINK_OF ? "with --link-of"
+                       : job == LIST    ? "with --list"
+                                        : "with --report";
+    for (size_t i = 0; i < BW_COUNT(scopes); i++) {
+        bw_texts names = bw_split(arena, scopes[i].names, ',');
+        BW_EACH (name, names) {
+            if (job == REPORT && scopes[i].selects && bw_contains(&options->given, *name))
+                return bw_format(
+                    arena, "--%s cannot be combined with --report, which shows saved results whole",
+                    *name);
+            if (!(scopes[i].jobs & job))
+                warn(arena, options, *name, with);
+            else if (job == MEASURE && !(scopes[i].tests & options->tests))
+                warn(arena, options, *name, "on the tests that are chosen");
+        }
+    }
+    if (job == MEASURE && !bw_chosen(options->accesses, BW_ACCESS_STAGED, false) &&
+        options->tests & TEST(BANDWIDTH))
+        warn(arena, options, "threads", "without --access=staged");
+    if (options->link_of_all)
+        warn(arena, options, "link", "with --link-of=all");
+    return job == JUDGE ? check_judge(options) : NULL;
+}
