@@ -54,6 +54,8 @@ bw_status bw_cl_load_kernels(bw_context *context, bw_error *error) {
     return BW_OK;
 }
 
+enum { MOST_BYTES_A_CPU_THREAD = 128 * 1024 };
+
 static bw_status set_buffer(cl_kernel kernel, cl_uint index, const bw_buffer *buffer,
                             bw_error *error) {
     if (buffer->kind == BW_MEM_SVM)
@@ -80,6 +82,10 @@ static bw_status enqueue(bw_queue *queue, bw_kernel which, const bw_command *c,
         local = queue->context->group_threads[which];
         global = local * bw_grid_groups(which, c->bytes, global, on_device);
     }
+    /* llvmpipe ends any loop after 65,535 turns. */
+    if (which != BW_KERNEL_CHASE && info->type == BW_TYPE_CPU &&
+        c->bytes / MOST_BYTES_A_CPU_THREAD > global)
+        global = c->bytes / MOST_BYTES_A_CPU_THREAD;
     cl_event event = NULL, *wanted = bw_cl_event_for(queue, &c->stamps, &event);
     BW_TRY(CL(
         clEnqueueNDRangeKernel(queue->handle, kernel, 1, NULL, &global, &local, 0, NULL, wanted)));

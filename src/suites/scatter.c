@@ -191,7 +191,9 @@ static bw_status gather(bw_flow *flow, const bw_command *command, bw_error *erro
     BW_TRY(bw_move_by_copy(flow, &upload, error));
     return flow->spec.opened->api->launch(
         flow->state.queue, BW_KERNEL_GATHER, &all,
-        (uint64_t[3]){upload.dst_offset | !uploads(p), command->bytes, p->slot_bytes}, error);
+        (uint64_t[3]){p->count * CARD_SLOTS_PER_PIECE << 32 | p->host_slots << 1 | !uploads(p),
+                      command->bytes, p->slot_bytes},
+        error);
 }
 
 #define SCATTER_METHOD(name, features, function)                                                   \

@@ -135,7 +135,7 @@ class Simulated(Case):
 
     def test_a_shmoo_gives_advice(self):
         outcome = self.sim(
-            "memory=600",
+            "memory=1600",
             "--memory=pinned",
             "--htod",
             "--mode=shmoo",

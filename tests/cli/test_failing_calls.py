@@ -47,7 +47,8 @@ class FailingCalls(Case):
             ("", ["--test=latency,overlap,host", "--memory=pinned,mapped"]),
             ("", ["--self-check"]),
             ("cards=2", ["--test=concurrent,peer", "--htod"]),
-            ("cards=2,peer", ["--test=peer"]),
+            ("cards=2,peer", ["--peer=pairs,all-to-one,latency,pull", "--dtod"]),
+            ("", ["--test=scatter", "--pieces=2"]),
         ]:
             self.fail_each(
                 lambda script, **k: self.sim(

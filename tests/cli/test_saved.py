@@ -140,7 +140,7 @@ class Reading(Case):
         os.truncate(self.dir / "huge", (1 << 30) + 1)
         self.refused("--report", "huge", saying="larger than 1 GiB", status=1)
         self.refused("--report", "/dev/zero", saying="not JSON", status=1)
-        self.refused("--report", *["a"] * 100001, saying="at most 100,000 files")
+        self.refused("--report", *map(str, range(100001)), saying="at most 100,000 files")
 
     def test_a_test_from_a_later_release_is_still_shown(self):
         self.assertIn(
@@ -190,7 +190,7 @@ class Checks(Case):
         self.assertIn(
             "-17.5%",
             self.sim(
-                "efficiency=0.7", *pinned, "--baseline=r.json", "--output=r.json", status=4
+                "efficiency=0.7", *pinned, "--baseline=r.json", "--output=s.json", status=4
             ).out,
         )
-        self.run_bwtest("--report", "r.json", status=4)
+        self.run_bwtest("--report", "s.json", status=4)

@@ -7,7 +7,7 @@ from harness import Case, findings, needs_pocl, needs_simulator
 
 PINNED = "--memory=pinned", "--htod", "--samples=3", "--json"
 CARD = "bus/pci/devices/0000:10:00.0"
-AMD = "as-gpu,amd-pci"
+AMD = "as-gpu,amd,amd-pci"
 
 
 class Vendors(Case):
@@ -126,7 +126,7 @@ class Paths(Vendors):
 
 
 class RealRuntimes(Case):
-    ALL = "--test=all", "--memory=all", "--access=all", "--direction=all", "--samples=1", "--json"
+    ALL = "--test=all", "--memory=all", "--access=all", "--samples=1", "--json"
 
     def run_on(self, library, *args, **env):
         (self.dir / "no-icd/other.icd").write_text(f"{library}\n")
@@ -144,7 +144,8 @@ class RealRuntimes(Case):
     @unittest.skipUnless(OCLGRIND.exists(), "needs Oclgrind")
     def test_oclgrind_finds_no_misuse_and_no_race(self):
         checks = {"OCLGRIND_CHECK_API": "1", "OCLGRIND_DATA_RACES": "1"}
-        args = *self.ALL, "--size=4099", "--pieces=8", "--exclude=contention,latency,overlap,host"
+        # It is not thread-safe, so the rows that use threads are left out.
+        args = *self.ALL, "--direction=h2d,d2h,d2d", "--size=4099", "--pieces=8", "--exclude=contention,latency,host,staged"
         outcome = self.run_on(self.OCLGRIND, *args, **checks)
         self.assertEqual(outcome.json["devices"][0]["type"], "cpu")
 
@@ -152,4 +153,4 @@ class RealRuntimes(Case):
     @unittest.skipUnless(RUSTICL.exists(), "needs Mesa's rusticl")
     def test_rusticl(self):
         args = "--memory=pageable,pinned", "--direction=h2d,d2h,bidir", "--size=64K,32M", "--json"
-        self.run_on(self.RUSTICL.read_text().strip(), *args, LP_CL="1", RUSTICL_ENABLE="llvmpipe")
+        self.run_on(self.RUSTICL.read_text().strip(), *args, RUSTICL_ENABLE="llvmpipe")

@@ -3,6 +3,7 @@
  *   as-gpu                    the device is a discrete GPU, on bus 0x10
  *   khr-pci nv-pci amd-pci    the query by which it tells its address
  *   uuid=N                    its UUID, as the simulator's card N - 1 has it
+ *   amd                       its vendor, which is otherwise NVIDIA
  *   amd-function=N amd-free=MIB  what AMD's queries answer
  *   rusticl intel             the platform's name
  *   accelerator               the device's type
@@ -201,7 +202,7 @@ SIM_EXPORT cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, ANSW
         return SAY((cl_device_type){sim_flag("accelerator") ? CL_DEVICE_TYPE_ACCELERATOR
                                                             : CL_DEVICE_TYPE_GPU});
     case CL_DEVICE_VENDOR_ID:
-        return SAY((cl_uint){sim_flag("amd-pci") ? 0x1002 : 0x10de});
+        return SAY((cl_uint){sim_flag("amd") ? 0x1002 : 0x10de});
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
     case 0x4009: /* NVIDIA's slot */
         return SAY((cl_uint){0});

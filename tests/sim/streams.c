@@ -92,7 +92,8 @@ static void execute(const command *c) {
         if (c->what == FILL && c->bytes >= 64 && sim_flag_for(c->card, "bad-fill"))
             c->dst[c->dst_offset + c->bytes - 1] ^= 1;
         if (c->what == GATHER && sim_flag_for(c->card, "bad-gather"))
-            c->dst[*(const u32 *)(const void *)((c->a & 1 ? c->src : c->dst) + (c->a & ~1UL)) *
+            c->dst[*(const u32 *)(const void *)((c->a & 1 ? c->src : c->dst) +
+                                                (c->a >> 32) * c->c) *
                    c->c] ^= 1;
         if (c->what == CHECK && sim_flag_for(c->card, "bad-check"))
             c->dst[c->dst_offset + 4] ^= 1;
@@ -170,7 +171,8 @@ static double carry_to_peer(cudaStream_t stream, int sender, int receiver, size_
                    sim_sharers(issuer, sender, receiver);
     if (direct && sim_flag("nvlink"))
         return (double)bytes / (200e9 * share);
-    return sim_carry(card_of(stream), issuer == sender ? SIM_DOWN : SIM_UP, bytes, 0.85 * share);
+    return sim_carry(card_of(stream), issuer == sender ? SIM_DOWN : SIM_UP, bytes,
+                     sim_setting(card_of(stream), "efficiency", 0.85) * share);
 }
 
 static double carry_pinned(cudaStream_t stream, sim_way way, const void *pages, size_t bytes) {
