@@ -20,8 +20,8 @@ typedef uint4 u128;
 
 /* Warps take the two copies in turn. Each holds several loads in flight, which keeps reads over the
  * link from being starved by the writes. */
-static __global__ void copy_pair(bw_cuda_pair pair) {
-    const int DEPTH = 8;
+static __global__ void __launch_bounds__(BW_CUDA_PAIR_THREADS) copy_pair(bw_cuda_pair pair) {
+    const int DEPTH = 16;
     u64 warp = THREAD / warpSize, thread = warp / 2 * warpSize + THREAD % warpSize,
         threads = THREADS / 2;
     char *dst = warp % 2 ? pair.dst[1] : pair.dst[0];

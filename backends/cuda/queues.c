@@ -149,7 +149,7 @@ bw_status bw_cuda_launch_pair(bw_queue *queue, const bw_command commands[2], bw_
         BW_TRY(begin(queue, &commands[i], error));
     }
     dim3 grid = {(unsigned)queue->context->compute_units, 1, 1},
-         block = {2 * BW_GROUP_THREADS, 1, 1};
+         block = {BW_CUDA_PAIR_THREADS, 1, 1};
     BW_TRY(CUDA(cudaLaunchKernel(bw_cuda_kernels[BW_CUDA_PAIR_KERNEL], grid, block,
                                  (void *[]){&pair}, 0, queue->stream)));
     BW_TRY(stamp(queue, commands[0].stamps.end, error));
