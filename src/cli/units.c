@@ -100,7 +100,7 @@ static size_t before_per_second(const char *unit) {
 
 const char *bw_parse_rate(const char *text, double *gb_per_s) {
     static const char accepted[] = "a rate above zero in MB/s, GB/s, MiB/s or GiB/s";
-    char plain[64];
+    char plain[64] = "";
     decimal number;
     if (!settle_commas(text + strspn(text, " "), plain, sizeof plain))
         return "a number without that comma, which may mark thousands or decimals";

@@ -39,7 +39,7 @@ static const bw_earlier_row *find_earlier(const bw_baseline *baseline, const bw_
     for (int way = 0; way < WAYS && !found; way++) {
         const char *key = identity(&scratch, run, row, way);
         size_t number;
-        if (key && bw_index_find(&baseline->keys, key, &number) &&
+        if (key && baseline->rows.items && bw_index_find(&baseline->keys, key, &number) &&
             (way <= BY_PLACE || !bw_is(baseline->rows.items[number].run->host, run->host)))
             found = &baseline->rows.items[number];
     }

@@ -155,7 +155,7 @@ static void assess_card(survey *s, const bw_run *run, const bw_device_record *ca
                     bw_size_text(arena, (uint64_t)fmax(bytes, 0)),
                     bw_size_text(arena, (uint64_t)usual)),
                 FAILED_CHECK);
-        if (health->state == BW_FAULTY || health->state < typical(&like->states))
+        if (health->state == BW_FAULTY || (double)health->state < typical(&like->states))
             keep_worse(&worst,
                        about_run(run,
                                  bw_format(arena, "%s: %s", BW_NAME(health, state), health->reason),

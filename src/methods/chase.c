@@ -20,21 +20,22 @@ static uint32_t first_node(const bw_flow *flow) {
 
 static bw_status prepare_chase(bw_flow *flow, bw_error *error) {
     bw_open_device *opened = flow->spec.opened, *owner = bw_sender(flow);
+    bool remote = owner != opened;
     bw_allocation *list = &owner->on_host[0];
     flow->method_data = bw_alloc(&opened->process->scratch, 1, sizeof(uint64_t));
     flow->state.fresh = true;
     flow->state.repeats = HOPS;
     if (!flow->spec.samples || opened->process->options->compat)
         flow->spec.samples = (uint64_t)BW_MAX(opened->device->info.compute_units, 32);
-    flow->state.src = flow->spec.peer ? &owner->on_device[0] : list;
+    flow->state.src = remote ? &owner->on_device[0] : list;
     flow->state.dst = &opened->answer;
-    BW_TRY(bw_reserve_pooled(owner, list, flow->spec.peer ? BW_MEM_PAGEABLE : flow->spec.kind,
-                             LIST_BYTES, error));
+    BW_TRY(bw_reserve_pooled(owner, list, remote ? BW_MEM_PAGEABLE : flow->spec.kind, LIST_BYTES,
+                             error));
     BW_TRY(bw_allocation_map(list, LIST_BYTES, BW_MAP_OVERWRITE, error));
     for (uint32_t node = 0; node < NODES; node++)
         memcpy(list->pointer + (size_t)node * NODE_BYTES, &(uint32_t){next_node(node)}, 4);
     BW_TRY(bw_allocation_unmap(list, error));
-    if (!flow->spec.peer)
+    if (!remote)
         return BW_OK;
     BW_TRY(bw_reserve_pooled(owner, flow->state.src, BW_MEM_DEVICE, LIST_BYTES, error));
     bw_command upload = {.dst = flow->state.src->buffer, .src = list->buffer, .bytes = LIST_BYTES};

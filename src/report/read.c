@@ -150,7 +150,7 @@ static streams unlabel(bw_arena *scratch, const char *at, const char *end) {
         if (!length || content == next || isalpha((unsigned char)*content))
             continue;
         size_t number = bw_index_add(scratch, &labels, bw_format(scratch, "%.*s", (int)length, at));
-        if (number == found.count)
+        if (number >= found.count)
             BW_PUSH(scratch, found, (stream){0});
         for (; content < next; content++)
             BW_PUSH(scratch, found.items[number], *content);

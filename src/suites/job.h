@@ -37,7 +37,7 @@ void bw_plan_add(bw_plan *plan, bw_job job);
 /* Adds it for each size that the user gave, or else for the default, up to `usual_bytes`. */
 void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes);
 /* The flow of a job that moves its row's bytes one way. */
-bw_flow bw_job_flow(bw_process *process, const bw_job *job, bw_direction way);
+bw_flow bw_job_flow(bw_process *process, const bw_job *job, bw_direction direction);
 /* Runs a job that needs no more than that, in its row's direction or in both. */
 bw_status bw_run_transfer(bw_process *process, const bw_job *job, bw_result *row, bw_error *error);
 

@@ -48,7 +48,7 @@ __attribute__((returns_nonnull)) void *bw_reserve(bw_arena *arena, void *items, 
     for (__typeof__ (&*(list).items)(item) = (list).items;                                         \
          (item) && (item) < (list).items + (list).count; (item)++)
 
-#define BW_COUNT(array) (sizeof(array) / sizeof *(array))
+#define BW_COUNT(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 #define BW_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define BW_MAX(a, b) ((a) > (b) ? (a) : (b))
 

@@ -142,7 +142,7 @@ class Case(unittest.TestCase):
 
     def skip_if_sanitized(self):
         if b"__asan_init" in BWTEST.read_bytes():
-            self.skipTest("AddressSanitizer cannot run in a limited address space")
+            self.skipTest("it does not work under AddressSanitizer")
 
     def refused(self, *args, saying, status=2, **more):
         outcome = self.run_bwtest(*args, status=status, **more)

@@ -63,7 +63,9 @@ class Formats(Case):
         self.assertEqual(
             [float(row["gb_per_s"] or 0) for row in rows], [row["gb_per_s"] or 0 for row in saved]
         )
-        self.assertTrue(rows[0]["name"].startswith("'" + NASTY.replace("\n", " ").replace("\033", " ")))
+        self.assertTrue(
+            rows[0]["name"].startswith("'" + NASTY.replace("\n", " ").replace("\033", " "))
+        )
         self.assertFalse([cell for row in rows for cell in row.values() if cell.startswith("=")])
 
     def test_html(self):

@@ -42,7 +42,9 @@ class Typed(Case):
 
     def test_rates(self):
         for text, expected in RATES.items():
-            self.assertAlmostEqual(self.judged("--link=none", f"--judge={text}")["gb_per_s"], expected)
+            self.assertAlmostEqual(
+                self.judged("--link=none", f"--judge={text}")["gb_per_s"], expected
+            )
         for text, saying in [
             ("12,150 MB/s", "thousands or decimals"),
             ("126 Gbps", "bits"),
@@ -126,7 +128,11 @@ class Bulk(Case):
 
     def test_one_bad_run_loses_no_other_and_never_passes(self):
         first, second, third = map(json.dumps, self.runs)
-        for text in f"{first}\n{{}}\n{second}", f"{first}{second}{third[:99]}", f"[{first},{second}":
+        for text in (
+            f"{first}\n{{}}\n{second}",
+            f"{first}{second}{third[:99]}",
+            f"[{first},{second}",
+        ):
             (self.dir / "all").write_text(text)
             self.assertEqual(self.hosts("all", status=(1, 3)), ["node0", "node1"])
 

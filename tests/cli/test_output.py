@@ -57,13 +57,19 @@ class Output(Case):
             os.chown(file, 1234, 4321)
             file.chmod(0o666)
             args = "--report", "in.json", "--output=out.json"
-            outcome = self.run_bwtest(*args, program="./bwtest", status=(0, 1, 3, 4), options={"user": user})
-            self.assertEqual((outcome.err, file.stat().st_uid, file.stat().st_gid), ("", 1234, 4321))
+            outcome = self.run_bwtest(
+                *args, program="./bwtest", status=(0, 1, 3, 4), options={"user": user}
+            )
+            self.assertEqual(
+                (outcome.err, file.stat().st_uid, file.stat().st_gid), ("", 1234, 4321)
+            )
             self.assertEqual(json.loads(file.read_text())["schema"], 1)
 
     def test_control_characters_reach_no_format(self):
         files = "a.json", "a.csv", "a.html", "a.prom", "a.txt"
-        self.sim("", *QUICK, *(f"--output={f}" for f in files), BWTEST_SIM_NAME="a\x1b\r\n\x7f\x9bz")
+        self.sim(
+            "", *QUICK, *(f"--output={f}" for f in files), BWTEST_SIM_NAME="a\x1b\r\n\x7f\x9bz"
+        )
         for file in files:
             self.assertRegex((self.dir / file).read_text(), "a +z")
 

@@ -12,10 +12,8 @@ AMD = "as-gpu,amd,amd-pci"
 
 class Vendors(Case):
     def radeon(self, domain="0000"):
-        self.lay_out(
-            f"""{domain}:00:01.1|1022:1633|060400|16.0 GT/s|16|16.0 GT/s|16
-                {domain}:10:00.0|1002:73bf|030000|16.0 GT/s|16|16.0 GT/s|16"""
-        )
+        self.lay_out(f"""{domain}:00:01.1|1022:1633|060400|16.0 GT/s|16|16.0 GT/s|16
+                {domain}:10:00.0|1002:73bf|030000|16.0 GT/s|16|16.0 GT/s|16""")
         (self.dir / f"sys/bus/pci/devices/{domain}:10:00.0/driver").symlink_to("../amdgpu")
 
     def kfd(self, *gpus, link=2):
@@ -129,6 +127,7 @@ class RealRuntimes(Case):
     ALL = "--test=all", "--memory=all", "--access=all", "--samples=1", "--json"
 
     def run_on(self, library, *args, **env):
+        self.skip_if_sanitized()
         (self.dir / "no-icd/other.icd").write_text(f"{library}\n")
         outcome = self.run_bwtest("--backend=opencl", *args, **env)
         self.assertEqual(outcome.err, "")
@@ -145,7 +144,13 @@ class RealRuntimes(Case):
     def test_oclgrind_finds_no_misuse_and_no_race(self):
         checks = {"OCLGRIND_CHECK_API": "1", "OCLGRIND_DATA_RACES": "1"}
         # It is not thread-safe, so the rows that use threads are left out.
-        args = *self.ALL, "--direction=h2d,d2h,d2d", "--size=4099", "--pieces=8", "--exclude=contention,latency,host,staged"
+        args = (
+            *self.ALL,
+            "--direction=h2d,d2h,d2d",
+            "--size=4099",
+            "--pieces=8",
+            "--exclude=contention,latency,host,staged",
+        )
         outcome = self.run_on(self.OCLGRIND, *args, **checks)
         self.assertEqual(outcome.json["devices"][0]["type"], "cpu")
 

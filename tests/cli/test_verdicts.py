@@ -82,7 +82,8 @@ class Falsehoods(Case):
             if row["method"] in ("copy", "staged") and row["bytes"] > 8
         ]
         self.assertEqual(
-            {row["test"] for row in rows}, {"bandwidth", "overlap", "host", "concurrent", "peer"}
+            {row["test"] for row in rows},
+            {"bandwidth", "overlap", "host", "scatter", "contention", "numa", "concurrent", "peer"},
         )
         self.assertEqual({row["verdict"] for row in rows}, {"invalid"})
 
