@@ -3,6 +3,7 @@
 #include "judge/sweep.h"
 #include "judge/verdict.h"
 #include "sampling/byte_counter.h"
+#include "sampling/window.h"
 #include "unit.h"
 
 static bw_arena arena;
@@ -196,5 +197,27 @@ TEST(byte_counters) {
     assert_false(bw_counter_works(&doubtful));
 }
 
+/* Two flows time 800 of their 1000 bytes. The first takes a second, and the other ends sooner. */
+static double joint_rate(double other_seconds) {
+    bw_process process = {0};
+    bw_open_device opened = {.process = &process};
+    bw_flow flows[2];
+    for (int i = 0; i < 2; i++) {
+        flows[i] = (bw_flow){.spec = {.opened = &opened, .bytes = 1000, .batch = 1},
+                             .state.timed_bytes = 800};
+        BW_PUSH(&process.scratch, flows[i].state.beginnings, 0);
+        BW_PUSH(&process.scratch, flows[i].evidence.host_seconds, (i ? other_seconds : 1) / 0.8);
+    }
+    double rate = 2000 / bw_window_seconds(flows, 2, (bool[]){true, true}).items[0];
+    bw_arena_free(&process.scratch);
+    return rate;
+}
+
+TEST(rates_add_up_only_if_they_ran_together) {
+    assert_near(joint_rate(0.871), 800 + 800 / 0.871);
+    assert_near(joint_rate(0.869), 1600);
+}
+
 MAIN(CASE(slow), CASE(noisy), CASE(the_clocks), CASE(overlap), CASE(uncached), CASE(breaking_even),
-     CASE(sweeps), CASE(outliers), CASE(byte_counters))
+     CASE(sweeps), CASE(outliers), CASE(byte_counters),
+     CASE(rates_add_up_only_if_they_ran_together))
