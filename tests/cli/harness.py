@@ -23,6 +23,10 @@ EXCLUDED = [
 
 needs_simulator = unittest.skipUnless(SIMULATOR.exists(), "the simulator needs CUDA's headers")
 needs_pocl = unittest.skipUnless(POCL and SHIM.exists(), "needs PoCL and the OpenCL backend")
+needs_pocl_itself = unittest.skipUnless(
+    POCL and SHIM.exists() and "BWTEST_TEST_ICD" not in os.environ,
+    "needs PoCL itself, for its two devices or its name",
+)
 
 
 def unless_excluded(*names):

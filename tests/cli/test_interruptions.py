@@ -28,6 +28,9 @@ class Stopping(Case):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            preexec_fn=lambda: signal.signal(
+                number, signal.SIG_DFL
+            ),  # the suite may be under nohup
         ) as process:
             while word not in log.read_text() and process.poll() is None:
                 time.sleep(0.01)

@@ -1,6 +1,6 @@
 """The concurrent and peer tests."""
 
-from harness import Case, findings, needs_pocl, needs_simulator
+from harness import Case, findings, needs_pocl_itself, needs_simulator
 
 SMALL = "--size=1000003", "--samples=3"
 TWO_CPUS = {"POCL_DEVICES": "pthread pthread"}
@@ -90,7 +90,7 @@ class Concurrent(Case):
         rows = self.sim("cards=16,switch=2,memory=12", *args).rows()
         self.assertEqual({(r["verdict"], *findings(r)) for r in rows}, {("valid",)})
 
-    @needs_pocl
+    @needs_pocl_itself
     def test_on_two_pocl_devices(self):
         outcome = self.pocl("--test=concurrent", *SMALL, "--json", **TWO_CPUS)
         together = outcome.rows(variant="together")
@@ -208,7 +208,7 @@ class Peer(Case):
             self.sim("", "--test=peer", "--json", status=1).row(verdict="skipped")["reason"],
         )
 
-    @needs_pocl
+    @needs_pocl_itself
     def test_on_two_pocl_devices(self):
         rows = self.pocl(
             "--test=peer", "--size=9000001", "--samples=2", "--json", **TWO_CPUS

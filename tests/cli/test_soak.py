@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 
-from harness import BWTEST, Case, findings, needs_pocl, needs_simulator
+from harness import BWTEST, Case, findings, needs_pocl_itself, needs_simulator
 
 SLOW = "gen=1,width=1,memory=24"  # 0.21 GB/s each way, in chunks of 512 KiB
 
@@ -177,7 +177,7 @@ class Elsewhere(Case):
         for text in "0", "ten", "10x", "1h30", "30m1h", "0.5s", "31d", "1:30", "-5s", "5ms":
             self.refused(f"--duration={text}", saying="such as 90s")
 
-    @needs_pocl
+    @needs_pocl_itself
     def test_on_two_pocl_devices(self):
         outcome = self.pocl(
             "--duration=1 sec", "--size=100003", "--json", POCL_DEVICES="pthread pthread"

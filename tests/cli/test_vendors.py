@@ -3,7 +3,7 @@
 import unittest
 from pathlib import Path
 
-from harness import Case, findings, needs_pocl, needs_simulator
+from harness import Case, findings, needs_pocl, needs_pocl_itself, needs_simulator
 
 PINNED = "--memory=pinned", "--htod", "--samples=3", "--json"
 CARD = "bus/pci/devices/0000:10:00.0"
@@ -64,6 +64,7 @@ class Runtimes(Vendors):
         outcome = self.pocl("--check", "--sysfs=sys", shim="as-gpu,khr-pci,rusticl", status=(1, 4))
         self.assertRegex(outcome.words, "unproven: rusticl maps buffers through plain heap memory")
 
+    @needs_pocl_itself
     def test_intels_pinned_buffers_take_device_memory(self):
         self.pocl(*PINNED, "--size=40M", shim="as-gpu,memory=64")
         outcome = self.pocl(*PINNED, "--size=40M", shim="as-gpu,memory=64,intel", status=1)
@@ -78,6 +79,7 @@ class Runtimes(Vendors):
         self.radeon()
         self.assertEqual(self.devices(f"{AMD},amd-function=3")[0]["pci"], "0000:10:00.0")
 
+    @needs_pocl_itself
     def test_one_bus_number_in_two_domains(self):
         self.radeon("0001")
         self.radeon("0002")
@@ -124,8 +126,6 @@ class Paths(Vendors):
 
 
 class RealRuntimes(Case):
-    ALL = "--test=all", "--memory=all", "--access=all", "--samples=1", "--json"
-
     def run_on(self, library, *args, **env):
         self.skip_if_sanitized()
         (self.dir / "no-icd/other.icd").write_text(f"{library}\n")
@@ -143,15 +143,14 @@ class RealRuntimes(Case):
     @unittest.skipUnless(OCLGRIND.exists(), "needs Oclgrind")
     def test_oclgrind_finds_no_misuse_and_no_race(self):
         checks = {"OCLGRIND_CHECK_API": "1", "OCLGRIND_DATA_RACES": "1"}
-        # It is not thread-safe, so the rows that use threads are left out.
-        args = (
-            *self.ALL,
-            "--direction=h2d,d2h,d2d",
-            "--size=4099",
-            "--pieces=8",
-            "--exclude=contention,latency,host,staged",
-        )
-        outcome = self.run_on(self.OCLGRIND, *args, **checks)
+        cells = "--access=all", "--direction=h2d,d2h,d2d", "--samples=1", "--json"
+        # It is not thread-safe, so the rows that use threads are left out. It is slow, and only
+        # when scatter is the one test is the size that of its pieces.
+        for tests in [
+            ("--test=bandwidth,overlap,numa,concurrent", "--memory=all", "--size=1027"),
+            ("--test=scatter", "--pieces=8", "--size=4099"),
+        ]:
+            outcome = self.run_on(self.OCLGRIND, *tests, *cells, "--exclude=staged", **checks)
         self.assertEqual(outcome.json["devices"][0]["type"], "cpu")
 
     @needs_pocl
