@@ -1,5 +1,6 @@
 /* Each threshold from both sides. The numbers are spelt out, so that changing one fails here. */
 #include "judge/cluster.h"
+#include "judge/pairs.h"
 #include "judge/sweep.h"
 #include "judge/verdict.h"
 #include "sampling/byte_counter.h"
@@ -77,6 +78,8 @@ TEST(the_clocks) {
     assert_true(at_odds(0.649, 1, 0.1));
     assert_false(at_odds(46e-6, 100e-6, 0));
     assert_true(at_odds(44e-6, 100e-6, 0));
+    assert_false(at_odds(10.1e-9, 10e-6, 0));
+    assert_true(at_odds(9.9e-9, 10e-6, 0));
 }
 
 static bw_result related(bw_result earlier, bw_result row) {
@@ -166,6 +169,33 @@ TEST(outliers) {
     assert_true(stands_out(70 * 0.599, 8, 99));
 }
 
+/* One pair against 100 rows of another, of which `faster` reach 50 GB/s and the rest its own rate.
+ */
+static bool is_odd(double rate, int faster) {
+    static const char *const ids[] = {"x:0", "x:1", "x:2", "x:3"};
+    bw_run run = {0};
+    for (int i = 0; i < 4; i++)
+        BW_PUSH(&arena, run.devices,
+                ((bw_device_record){.id = ids[i], .backend = "x", .name = "x"}));
+    for (int i = 0; i <= 100; i++) {
+        bw_result row =
+            usable_row(BW_TEST_PEER, BW_DEVICE_MEMORY, BW_BY_COPY, i && i <= faster ? 50 : rate);
+        row.direction = BW_D2D;
+        row.device = ids[i ? 2 : 0];
+        row.peer = ids[i ? 3 : 1];
+        row.path = "direct";
+        BW_PUSH(&arena, run.results, row);
+    }
+    bw_mark_odd_pairs(&arena, &run);
+    return bw_find_finding(run.results.items, BW_ODD_PAIR);
+}
+
+TEST(odd_pairs) {
+    assert_true(is_odd(39.9, 75));
+    assert_false(is_odd(40.1, 75));
+    assert_false(is_odd(39.9, 74));
+}
+
 static bool read_counted(void *counted, bw_reading reading, uint64_t *value) {
     (void)reading;
     *value = *(uint64_t *)counted;
@@ -219,5 +249,5 @@ TEST(rates_add_up_only_if_they_ran_together) {
 }
 
 MAIN(CASE(slow), CASE(noisy), CASE(the_clocks), CASE(overlap), CASE(uncached), CASE(breaking_even),
-     CASE(sweeps), CASE(outliers), CASE(byte_counters),
+     CASE(sweeps), CASE(outliers), CASE(odd_pairs), CASE(byte_counters),
      CASE(rates_add_up_only_if_they_ran_together))
