@@ -49,11 +49,15 @@ static bool is_small(int64_t bytes, int64_t most) {
     return bytes > 0 && bytes <= most;
 }
 
+static bool avoids_the_host(const bw_result *row) {
+    return row->test == BW_TEST_PEER && !bw_is(row->path, "host");
+}
+
 /* The settings that were read and that fit the figure. Small packets and power saving cost a part
  * of the rate, and never half of it. */
 static bw_texts fitting_causes(bw_arena *arena, const bw_result *row, const bw_evidence *evidence) {
     const bw_platform *platform = evidence->platform;
-    bool direct = row->peer && !bw_is(row->path, "host");
+    bool direct = avoids_the_host(row);
     bool mild = row->gb_per_s >=
                 BW_FAULTY_SHARE / BW_HEALTHY_SHARE * sound_share(row) * row->limit_gb_per_s;
     bw_texts causes = {0};
@@ -106,8 +110,9 @@ static void explain_low_figure(bw_arena *arena, bw_result *row, const bw_evidenc
     bw_texts causes = fitting_causes(arena, row, evidence);
     bool bound = evidence->link && !bw_limit_is_sure(evidence->link);
     const char *why =
-        causes.count
-            ? bw_format(arena, "What fits: %s.", bw_join(arena, &causes, "; also, "))
+        causes.count ? bw_format(arena, "What fits: %s.", bw_join(arena, &causes, "; also, "))
+        : avoids_the_host(row)
+            ? "No cause was found; many processors are slow to pass traffic between their slots, so see whether the cards share a switch."
             : "No cause was found; few memory channels or other traffic on the host would fit, so try an idle machine.";
     if (row->link_errors >= BW_FAULTY_LEAST_ERRORS)
         return; /* packets that are sent again explain it */

@@ -5,6 +5,8 @@
 #include "judge/verdict.h"
 #include "util/statistics.h"
 
+#include <inttypes.h>
+
 typedef struct {
     bw_result *row;
     const bw_device_record *from, *to;
@@ -100,10 +102,42 @@ static void judge_pair(bw_arena *arena, const pairs *all, const pair *p) {
     }
 }
 
+static bool same_cards(const bw_result *a, const bw_result *b) {
+    return (bw_is(a->device, b->device) && bw_is(a->peer, b->peer)) ||
+           (bw_is(a->device, b->peer) && bw_is(a->peer, b->device));
+}
+
+/* What holds a pair back one way is also why it is slow both ways. */
+static void explain_both_ways(bw_arena *arena, bw_run *run, const bw_result *one_way) {
+    const bw_finding *odd = bw_find_finding(one_way, BW_ODD_PAIR);
+    BW_EACH (row, run->results) {
+        if (!odd || row->direction != BW_BIDIR || !same_cards(row, one_way) ||
+            !bw_find_finding(row, BW_SLOW))
+            continue;
+        BW_PUSH(arena, row->findings, *odd);
+        bw_order_findings(row);
+    }
+}
+
 void bw_mark_odd_pairs(bw_arena *arena, bw_run *run) {
     pairs all = list_pairs(arena, run);
-    BW_EACH (p, all)
+    BW_EACH (p, all) {
         judge_pair(arena, &all, p);
+        explain_both_ways(arena, run, p->row);
+    }
+}
+
+size_t bw_count_odd_pairs(bw_arena *arena, const bw_run *run) {
+    bw_texts names = {0};
+    BW_EACH (row, run->results) {
+        const bw_device_record *from = bw_find_device(run, row->device),
+                               *to = bw_find_device(run, row->peer);
+        if (from && to && bw_find_finding(row, BW_ODD_PAIR))
+            bw_add_once(arena, &names,
+                        bw_format(arena, "%" PRId64 " %" PRId64, BW_MIN(from->card, to->card),
+                                  BW_MAX(from->card, to->card)));
+    }
+    return names.count;
 }
 
 void bw_check_peer_minimum(bw_arena *arena, bw_run *run, double gb_per_s) {

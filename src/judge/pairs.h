@@ -6,6 +6,7 @@
 
 /* Adds a finding to each pair that is slow or indirect where its like are not. */
 void bw_mark_odd_pairs(bw_arena *arena, bw_run *run);
+size_t bw_count_odd_pairs(bw_arena *arena, const bw_run *run);
 void bw_check_peer_minimum(bw_arena *arena, bw_run *run, double gb_per_s);
 
 #endif

@@ -185,6 +185,21 @@ class Peer(Case):
             self.assertEqual(len(outcome.json["failed_checks"]), 2)
 
     @needs_simulator
+    def test_a_bad_pair_has_one_cause_and_the_last_word(self):
+        args = "--test=bandwidth,peer", "--memory=pinned", "--size=16M", "--samples=1"
+        self.assertRegex(self.sim("cards=3,peer", *args).words, r"The links are healthy\.$")
+        words = self.sim("cards=3,peer,bad-pair=1", *args).words
+        self.assertRegex(words, r"all valid\. 1 pair of cards is slow or indirect\.$")
+        self.assertNotIn("slow:", words)
+
+    @needs_simulator
+    def test_a_slow_direct_copy_is_not_blamed_on_the_hosts_memory(self):
+        args = "--test=peer", "--dtod", "--size=16M", "--samples=1"
+        words = self.sim("cards=2,peer,bad-pair=1", *args).words
+        self.assertIn("whether the cards share a switch", words)
+        self.assertNotIn("memory channels", words)
+
+    @needs_simulator
     def test_an_odd_pair_names_the_iommu(self):
         self.slots(3)
         self.put("bus/pci/devices/0000:11:00.0/iommu_group/type", "DMA-FQ\n")

@@ -1,5 +1,6 @@
 /* What a run comes to: its findings, each told once, and the closing sentences. */
 
+#include "judge/pairs.h"
 #include "judge/thresholds.h"
 #include "report/page/page.h"
 #include "util/index.h"
@@ -164,7 +165,7 @@ static const char *staging_text(bw_arena *arena, const bw_run *run) {
 void bw_add_conclusion(bw_page *page, const bw_run *run) {
     bw_arena *arena = page->arena;
     bool self_check = run->results.count && bw_deliberate(run->results.items);
-    size_t failed = run->failed_checks.count;
+    size_t failed = run->failed_checks.count, odd = bw_count_odd_pairs(arena, run);
     const char *sentences[] = {
         self_check ? count_catches(arena, run) : count_verdicts(arena, run),
         run->complete || !run->results.count ? NULL : "The run is incomplete.",
@@ -174,6 +175,9 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
             : NULL,
         bw_soak_summary(arena, run),
         self_check ? NULL : bw_health_summary(arena, run),
+        odd ? bw_format(arena, "%zu pair%s of cards %s slow or indirect.", odd, bw_plural(odd),
+                        odd == 1 ? "is" : "are")
+            : NULL,
         gain_text(arena, "Pinning", gain(run, BW_PINNED, BW_BY_COPY)),
         staging_text(arena, run),
         bw_scatter_summary(arena, run),
@@ -186,7 +190,7 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
     add_notices(page, run);
     if (!self_check && bw_count_verdict(run, BW_INVALID))
         page->mood = BW_FALSE;
-    else if (failed || !run->complete || bw_count_verdict(run, BW_ERROR))
+    else if (failed || odd || !run->complete || bw_count_verdict(run, BW_ERROR))
         page->mood = BW_TROUBLED;
     BW_EACH (card, page->cards)
         page->mood = BW_MAX(page->mood, card->mood);

@@ -1,5 +1,6 @@
 /* The cards' health and the machine, in words. */
 #include "judge/checks.h"
+#include "judge/pairs.h"
 #include "report/page/page.h"
 
 #include <inttypes.h>
@@ -70,7 +71,8 @@ const char *bw_health_summary(bw_arena *arena, const bw_run *run) {
                          : NULL;
     if (missing || (gpus > 1 && states[BW_HEALTHY] < gpus))
         return bw_format(arena, "%s%s.", lost, bw_states_text(arena, states));
-    if (states[BW_HEALTHY] == gpus && (run->failed_checks.count || !run->complete))
+    if (states[BW_HEALTHY] == gpus &&
+        (run->failed_checks.count || !run->complete || bw_count_odd_pairs(arena, run)))
         return NULL; /* that is the news, and the cards' lines have the rest */
     BW_EACH (card, run->devices)
         if (gpus == 1 && card->health.state)
