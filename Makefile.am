@@ -47,6 +47,7 @@ libcore_la_SOURCES = \
 	src/suites/soak.c src/suites/suites.c src/suites/suites.h \
 	src/methods/chase.c src/methods/direct.c src/methods/methods.h src/methods/migrate.c \
 	src/methods/relay.c src/methods/round_trip.c src/methods/round_trip.h src/methods/staged.c \
+	src/methods/staging_ring.c src/methods/staging_ring.h \
 	src/methods/stream_copy.c src/methods/stream_copy.h src/methods/untouched.c \
 	src/sampling/byte_counter.c src/sampling/byte_counter.h src/sampling/evidence.c \
 	src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h src/sampling/pattern.c \

@@ -50,6 +50,12 @@ bw_status bw_stamps_create(bw_open_device *opened, bw_stamps *stamps, bw_error *
     return opened->api->mark_create(opened->context, &stamps->end, error);
 }
 
+bw_status bw_mark_wait(const bw_open_device *opened, bw_mark *mark, bw_error *error) {
+    double unused;
+    bw_status status = opened->api->elapsed(mark, mark, &unused, error);
+    return status == BW_UNSUPPORTED ? BW_OK : status;
+}
+
 void bw_stamps_destroy(bw_open_device *opened, bw_stamps *stamps) {
     bw_error error;
     if (stamps->start)

@@ -82,6 +82,9 @@ bw_status bw_reserve_pooled(bw_open_device *opened, bw_allocation *pooled, bw_fe
 void bw_release_pooled(bw_open_device *opened, bool device_too);
 
 bw_status bw_stamps_create(bw_open_device *opened, bw_stamps *stamps, bw_error *error);
+/* Blocks until the device has reached the mark, whether or not it gives time stamps. */
+bw_status bw_mark_wait(const bw_open_device *opened, bw_mark *mark, bw_error *error);
+
 /* These accept what was never made. Like all clean-up they cannot fail: a fault becomes a note. */
 void bw_stamps_destroy(bw_open_device *opened, bw_stamps *stamps);
 void bw_queue_retire(bw_open_device *opened, bw_queue *queue);

@@ -1,191 +1,113 @@
-/* The staged method: threads pipeline pageable memory through small pinned buffers. Each thread
- * owns a ring of them, and each buffer a queue, so that it can be waited for alone. */
+/* The staged method. The best shape for its ring differs from host to host, so a trial chooses. */
 #include "methods/methods.h"
-#include "methods/stream_copy.h"
-#include "util/system.h"
+#include "methods/staging_ring.h"
+#include "util/statistics.h"
 
-#include <string.h>
+#include <stdlib.h>
 
-/* A deeper ring gains nothing. */
-enum { DEPTH = 2, MOST_TRIED_THREADS = 32 };
+enum { MOST_TRIED_THREADS = 32, TRIED_CHUNK_SIZES = 4 };
 #define LEAST_CHUNK_BYTES (256 * BW_KIB)
-#define MOST_CHUNK_BYTES (8 * BW_MIB)
+#define MOST_CHUNK_BYTES (16 * BW_MIB)
 #define TRIAL_BYTES (256 * BW_MIB)
 
-/* What is best differs from host to host, so a trial chooses. */
 typedef struct {
-    size_t threads;
-    uint64_t chunk_bytes;
-    bool cached; /* uploads are written into the ring through the CPU's caches, and not past them */
-} shape;
+    bw_staging_ring *ring;
+    bw_staging_shape shape;
+} staging;
 
 typedef struct {
-    bw_queue *queues[DEPTH];
-    bw_status status;
-    bw_error error;
-} worker;
-
-typedef struct {
-    const bw_flow *flow;
-    bw_thread_pool *pool;
-    bw_allocation ring;
-    shape shape;
-    worker *workers;
-    size_t worker_count;
-
-    const bw_command *transfer;
-    _Atomic uint64_t claimed_bytes;
-} pipeline;
-
-/* Claims the next chunk for a place in the ring. Its length is zero when none is left. */
-static bw_command claim(pipeline *p, size_t member, uint64_t place) {
-    uint64_t at = atomic_fetch_add(&p->claimed_bytes, p->shape.chunk_bytes),
-             total = p->transfer->bytes;
-    uint64_t in_ring = (member * DEPTH + place) * p->shape.chunk_bytes;
-    bw_command chunk = *p->transfer;
-    chunk.bytes = at < total ? BW_MIN(p->shape.chunk_bytes, total - at) : 0;
-    if (p->flow->spec.direction == BW_H2D) {
-        chunk.src = p->ring.buffer;
-        chunk.src_offset = in_ring;
-        chunk.dst_offset += at;
-    } else {
-        chunk.dst = p->ring.buffer;
-        chunk.dst_offset = in_ring;
-        chunk.src_offset += at;
-    }
-    return chunk;
-}
-
-static void fill_ring(const pipeline *p, char *to, const char *from, size_t bytes) {
-    if (p->shape.cached)
-        memcpy(to, from, bytes);
-    else
-        bw_stream_copy(to, from, bytes);
-}
-
-/* Goes round the ring, finishing each place's chunk and starting its next, until all are idle. */
-static bw_status pump(pipeline *p, size_t member, bw_error *error) {
-    const bw_flow *flow = p->flow;
-    const bw_backend *api = flow->spec.opened->api;
-    bw_command chunks[DEPTH] = {0};
-    for (uint64_t place = 0, idle = 0; idle < DEPTH; place = (place + 1) % DEPTH) {
-        bw_queue *queue = p->workers[member].queues[place];
-        bw_command *chunk = &chunks[place];
-        if (chunk->bytes)
-            BW_TRY(api->wait(queue, error));
-        if (chunk->bytes && flow->spec.direction == BW_D2H)
-            bw_stream_copy(flow->state.dst->pointer + chunk->src_offset,
-                           p->ring.pointer + chunk->dst_offset, chunk->bytes);
-        *chunk = claim(p, member, place);
-        idle = chunk->bytes ? 0 : idle + 1;
-        if (!chunk->bytes)
-            continue;
-        if (flow->spec.direction == BW_H2D)
-            fill_ring(p, p->ring.pointer + chunk->src_offset,
-                      flow->state.src->pointer + chunk->dst_offset, chunk->bytes);
-        BW_TRY(api->copy(queue, chunk, error));
-        BW_TRY(api->flush(queue, error));
-    }
-    return BW_OK;
-}
-
-static void work(void *argument, size_t member) {
-    pipeline *p = argument;
-    p->workers[member].status =
-        member < p->shape.threads ? pump(p, member, &p->workers[member].error) : BW_OK;
-}
-
-static bw_status move_staged(bw_flow *flow, const bw_command *command, bw_error *error) {
-    pipeline *p = flow->method_data;
-    p->transfer = command;
-    p->claimed_bytes = 0;
-    bw_pool_run(p->pool, work, p);
-    for (size_t i = 0; i < p->worker_count; i++)
-        if (p->workers[i].status != BW_OK)
-            return BW_FAIL(error, p->workers[i].status, "%s", p->workers[i].error.message);
-    return BW_OK;
-}
-
-typedef struct {
-    shape shape;
-    double seconds;
+    bw_staging_shape shape;
+    bw_reals seconds;
+    double typical_seconds;
 } contender;
 
-/* Times a shape, and keeps it if it is the fastest so far. One far behind gets no second run. */
-static bw_status try_shape(bw_flow *flow, shape tried, contender *best, bw_error *error) {
-    pipeline *p = flow->method_data;
+typedef BW_LIST(contender) contenders;
+
+/* Through the cache, the ring's size decides whether it stays there. Past it, the size matters
+ * little, and one is tried. */
+static contenders enter_shapes(const bw_flow *flow, bw_staging_shape most) {
+    static const size_t eighths[] = {2, 4, 6, 7, 8};
+    bw_arena *scratch = &flow->spec.opened->process->scratch;
+    bool up = flow->spec.direction == BW_H2D;
+    contenders field = {0};
+    for (size_t i = 0, previous = 0; i < BW_COUNT(eighths); i++) {
+        size_t threads = flow->spec.threads ? most.threads : most.threads * eighths[i] / 8;
+        if (threads == previous)
+            continue;
+        previous = threads;
+        for (int halvings = 0;
+             halvings < TRIED_CHUNK_SIZES && most.chunk_bytes >> halvings >= LEAST_CHUNK_BYTES;
+             halvings++)
+            BW_PUSH(scratch, field,
+                    ((contender){.shape = {threads, most.chunk_bytes >> halvings, up}}));
+        if (up)
+            BW_PUSH(scratch, field,
+                    ((contender){.shape = {threads, BW_MAX(most.chunk_bytes / 4, LEAST_CHUNK_BYTES),
+                                           false}}));
+    }
+    return field;
+}
+
+static int by_speed(const void *left, const void *right) {
+    double a = ((const contender *)left)->typical_seconds,
+           b = ((const contender *)right)->typical_seconds;
+    return (a > b) - (a < b);
+}
+
+/* Each round times every contender once more, and the slower half leave. So the close decisions
+ * rest on the most runs, and a disturbance falls on all alike. */
+static bw_status choose_shape(const bw_flow *flow, bw_staging_shape most, bw_error *error) {
+    staging *s = flow->method_data;
+    bw_process *process = flow->spec.opened->process;
     bw_command command = {.dst = flow->state.dst->buffer,
                           .src = flow->state.src->buffer,
                           .bytes = BW_MIN(flow->spec.bytes, TRIAL_BYTES)};
-    double seconds = INFINITY;
-    p->shape = tried;
-    for (int run = 0; run < 3 && (run == 0 || seconds < 1.25 * best->seconds); run++) {
-        double began = bw_now();
-        BW_TRY(move_staged(flow, &command, error));
-        seconds = fmin(seconds, bw_now() - began);
+    contenders field = enter_shapes(flow, most);
+    BW_TRY(bw_staging_move(s->ring, most, &command, error)); /* first use costs more */
+    for (; field.count > 1 && !*process->stop; field.count = (field.count + 1) / 2) {
+        BW_EACH (tried, field) {
+            double began = bw_now();
+            BW_TRY(bw_staging_move(s->ring, tried->shape, &command, error));
+            BW_PUSH(&process->scratch, tried->seconds, bw_now() - began);
+            tried->typical_seconds = bw_median(&tried->seconds);
+        }
+        qsort(field.items, field.count, sizeof *field.items, by_speed);
     }
-    if (seconds < best->seconds)
-        *best = (contender){tried, seconds};
+    s->shape = field.items->shape;
     return BW_OK;
 }
 
-/* First the chunks, with three quarters of the threads; then the threads, with the best chunks. */
-static bw_status choose_shape(bw_flow *flow, uint64_t most_chunk_bytes, bw_error *error) {
-    pipeline *p = flow->method_data;
-    size_t most = p->worker_count, usual = flow->spec.threads ? most : BW_MAX(most * 3 / 4, 1);
-    contender best = {{usual, most_chunk_bytes, false}, INFINITY};
-    for (uint64_t bytes = most_chunk_bytes; bytes >= LEAST_CHUNK_BYTES; bytes /= 2)
-        for (int cached = 0; cached <= (flow->spec.direction == BW_H2D && bytes <= 2 * BW_MIB);
-             cached++)
-            BW_TRY(try_shape(flow, (shape){usual, bytes, cached}, &best, error));
-    for (size_t eighths = 8; eighths >= 2 && !flow->spec.threads; eighths -= eighths > 4 ? 1 : 2) {
-        shape tried = best.shape;
-        tried.threads = most * eighths / 8;
-        if (tried.threads && tried.threads != usual && tried.threads != p->shape.threads)
-            BW_TRY(try_shape(flow, tried, &best, error));
-    }
-    p->shape = best.shape;
-    flow->state.threads_used = p->shape.threads;
-    flow->state.chunk_bytes = p->shape.chunk_bytes;
-    return BW_OK;
+static bw_staging_shape largest_shape(const bw_flow *flow) {
+    uint64_t cpus = BW_MAX(flow->spec.opened->cpus / flow->state.flows_at_once, 1),
+             worthwhile = (flow->spec.bytes + LEAST_CHUNK_BYTES - 1) / LEAST_CHUNK_BYTES;
+    bw_staging_shape most = {.threads = flow->spec.threads, .chunk_bytes = MOST_CHUNK_BYTES};
+    if (!most.threads)
+        most.threads = BW_MIN(BW_MIN(cpus, MOST_TRIED_THREADS), worthwhile);
+    while (most.chunk_bytes > LEAST_CHUNK_BYTES && most.chunk_bytes > flow->spec.bytes / 8)
+        most.chunk_bytes /= 2;
+    return most;
 }
 
 static bw_status prepare_staged(bw_flow *flow, bw_error *error) {
-    bw_open_device *opened = flow->spec.opened;
-    bw_arena *scratch = &opened->process->scratch;
-    pipeline *p = flow->method_data = bw_alloc(scratch, 1, sizeof *p);
-    uint64_t chunk_bytes = MOST_CHUNK_BYTES,
-             chunks = (flow->spec.bytes + LEAST_CHUNK_BYTES - 1) / LEAST_CHUNK_BYTES;
-    size_t threads = flow->spec.threads
-                         ? flow->spec.threads
-                         : BW_MIN(BW_MIN(BW_MAX(opened->cpus / flow->state.flows_at_once, 1),
-                                         MOST_TRIED_THREADS),
-                                  chunks);
-    while (chunk_bytes > LEAST_CHUNK_BYTES && chunk_bytes > flow->spec.bytes / 16)
-        chunk_bytes /= 2;
-    p->flow = flow;
-
+    staging *s = flow->method_data = bw_alloc(&flow->spec.opened->process->scratch, 1, sizeof *s);
+    bw_staging_shape most = largest_shape(flow);
     BW_TRY(bw_flow_reserve(flow, error));
-    p->ring = (bw_allocation){.kind = BW_MEM_PINNED, .bytes = threads * DEPTH * chunk_bytes};
-    BW_TRY(bw_allocation_allocate(opened, &p->ring, error));
+    BW_TRY(bw_staging_open(flow, most, &s->ring, error));
+    BW_TRY(choose_shape(flow, most, error));
+    flow->state.threads_used = s->shape.threads;
+    flow->state.chunk_bytes = s->shape.chunk_bytes;
+    return BW_OK;
+}
 
-    p->workers = bw_alloc(scratch, threads, sizeof *p->workers);
-    p->worker_count = threads;
-    for (size_t i = 0; i < threads * DEPTH; i++)
-        BW_TRY(opened->api->queue_create(opened->context, &p->workers[i / DEPTH].queues[i % DEPTH],
-                                         error));
-    BW_TRY(bw_pool_start(threads, &p->pool, error));
-    return choose_shape(flow, chunk_bytes, error);
+static bw_status move_staged(bw_flow *flow, const bw_command *command, bw_error *error) {
+    const staging *s = flow->method_data;
+    return bw_staging_move(s->ring, s->shape, command, error);
 }
 
 static void end_staged(bw_flow *flow) {
-    pipeline *p = flow->method_data;
-    if (!p)
-        return;
-    bw_pool_stop(p->pool);
-    for (size_t i = 0; i < p->worker_count * DEPTH; i++)
-        bw_queue_retire(flow->spec.opened, p->workers[i / DEPTH].queues[i % DEPTH]);
-    bw_allocation_release(&p->ring);
+    const staging *s = flow->method_data;
+    if (s)
+        bw_staging_close(s->ring);
 }
 
 const bw_method bw_staged_method = {.id = BW_BY_STAGING,
