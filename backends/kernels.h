@@ -91,19 +91,20 @@ KERNEL(bw_chase) {
 }
 
 /* Copies pieces of b bytes between slots that are c bytes apart, a multiple of 16; `bytes` is their
- * sum. Bit 0 of a is set if src is the card's buffer, the next 31 count the host's slots, and the
- * rest the card's. Behind the card's slots lies a table, with each piece's slot in dst and in src,
- * as u32. Threads take 16 bytes each, whatever the pieces' size. */
+ * sum. Behind the slots of one buffer lies a table, with each piece's slot in dst and in src, as
+ * u32. Bit 0 of a is set if that buffer is src, the next 31 count the other's slots, and the rest
+ * its own. Threads take 16 bytes each, whatever the pieces' size. */
 KERNEL(bw_gather) {
-    u32 on_host = (u32)a >> 1, on_card = (u32)(a >> 32);
+    u32 other_slots = (u32)a >> 1, own_slots = (u32)(a >> 32);
     GLOBAL const u32 *table =
-        (GLOBAL const u32 *)((a & 1 ? src : (GLOBAL const u8 *)dst) + on_card * c);
+        (GLOBAL const u32 *)((a & 1 ? src : (GLOBAL const u8 *)dst) + own_slots * c);
     u32 elements = (u32)((b + 15) / 16);
     EACH_INDEX (i, bytes / b * elements) {
         u64 piece = i >> 32 ? i / elements : (u32)i / elements,
             within = (i - piece * elements) * 16;
         u32 into = table[2 * piece], out_of = table[2 * piece + 1];
-        if (into >= (a & 1 ? on_host : on_card) || out_of >= (a & 1 ? on_card : on_host))
+        if (into >= (a & 1 ? other_slots : own_slots) ||
+            out_of >= (a & 1 ? own_slots : other_slots))
             continue; /* a bad link has spoilt the table, and the check will miss the piece */
         GLOBAL u8 *to = dst + dst_offset + into * c + within;
         GLOBAL const u8 *from = src + src_offset + out_of * c + within;

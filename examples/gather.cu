@@ -39,13 +39,12 @@ int main() {
     const unsigned pieces = 4096, piece_bytes = 4096, host_slots = 4 * pieces;
     const size_t card_bytes = (size_t)pieces * piece_bytes;
     char *on_host, *on_card;
-    Route *routes, *routes_on_card;
+    Route *routes; /* pinned too: reading it in place is quicker than a copy ahead of the kernel */
     int units;
     check(cudaDeviceGetAttribute(&units, cudaDevAttrMultiProcessorCount, 0));
     check(cudaMallocHost(&on_host, (size_t)host_slots * piece_bytes));
     check(cudaMallocHost(&routes, pieces * sizeof(Route)));
     check(cudaMalloc(&on_card, card_bytes));
-    check(cudaMalloc(&routes_on_card, pieces * sizeof(Route)));
 
     std::mt19937 random(1);
     std::generate_n((unsigned *)on_host, (size_t)host_slots * piece_bytes / 4, std::ref(random));
@@ -63,10 +62,8 @@ int main() {
         auto began = std::chrono::steady_clock::now();
         for (unsigned i = 0; i < pieces; i++)
             routes[i] = {to[i], from[i]};
-        check(cudaMemcpyAsync(routes_on_card, routes, pieces * sizeof(Route),
-                              cudaMemcpyHostToDevice));
         /* Two blocks for each multiprocessor fill the link, and leave room for other kernels. */
-        gather<<<2 * units, 256>>>((uint4 *)on_card, (const uint4 *)on_host, routes_on_card, pieces,
+        gather<<<2 * units, 256>>>((uint4 *)on_card, (const uint4 *)on_host, routes, pieces,
                                    piece_bytes / 16);
         check(cudaGetLastError());
         check(cudaDeviceSynchronize());
@@ -84,7 +81,6 @@ int main() {
     }
     std::sort(seconds.begin(), seconds.end());
     printf("%.1f GB/s, verified\n", card_bytes / seconds[seconds.size() / 2] / 1e9);
-    check(cudaFree(routes_on_card));
     check(cudaFree(on_card));
     check(cudaFreeHost(routes));
     check(cudaFreeHost(on_host));

@@ -20,7 +20,7 @@ typedef struct {
     uint32_t *on_host, *on_card; /* shuffled slots; piece i takes the i-th of each */
     route *routes;
     bw_command *commands;
-    bw_allocation *host, *card, table;
+    bw_allocation *host, *card;
     bool poisoning; /* the host's pieces, rather than filling them */
     _Atomic int64_t bad;
 } pieces;
@@ -31,6 +31,11 @@ static bool uploads(const pieces *p) {
 
 static bw_range card_range(const pieces *p) {
     return (bw_range){0, p->count * CARD_SLOTS_PER_PIECE * p->slot_bytes};
+}
+
+/* The gather's table lies behind the host's slots. */
+static bw_range table_range(const pieces *p) {
+    return (bw_range){p->host_slots * p->slot_bytes, p->count * sizeof(route)};
 }
 
 static bw_status prepare(bw_flow *flow, bw_error *error) {
@@ -50,12 +55,13 @@ static bw_status prepare(bw_flow *flow, bw_error *error) {
     flow->state.repeats = p->count;
     if (p->slot_bytes > (UINT64_C(1) << 52) / p->count)
         return BW_FAIL(error, BW_NO_MEMORY, "the pieces do not fit any memory");
-    BW_TRY(bw_reserve_pooled(opened, p->card, BW_MEM_DEVICE,
-                             card_range(p).bytes + p->count * sizeof(route), error));
+    BW_TRY(bw_reserve_pooled(opened, p->card, BW_MEM_DEVICE, card_range(p).bytes, error));
     /* Pinning is slow, so the default sizes share one allocation. */
-    BW_TRY(bw_reserve_pooled(
-        opened, p->host, flow->spec.kind,
-        BW_MAX(p->host_slots * p->slot_bytes, flow->spec.sweep_sizes == 1 ? 0 : usual), error));
+    BW_TRY(
+        bw_reserve_pooled(opened, p->host, flow->spec.kind,
+                          BW_MAX(table_range(p).offset, flow->spec.sweep_sizes == 1 ? 0 : usual) +
+                              table_range(p).bytes,
+                          error));
     p->on_host = bw_alloc(scratch, p->host_slots, sizeof *p->on_host);
     p->on_card = bw_alloc(scratch, p->count, sizeof *p->on_card);
     p->routes = bw_alloc(scratch, p->count, sizeof *p->routes);
@@ -64,14 +70,7 @@ static bw_status prepare(bw_flow *flow, bw_error *error) {
         p->on_host[i] = i;
     for (uint32_t i = 0; i < p->count; i++)
         p->on_card[i] = i * CARD_SLOTS_PER_PIECE;
-    if (flow->spec.method->id != BW_BY_GATHER)
-        return BW_OK;
-    p->table = (bw_allocation){.kind = BW_MEM_PINNED, .bytes = p->count * sizeof(route)};
-    return bw_allocation_allocate(opened, &p->table, error);
-}
-
-static void end(bw_flow *flow) {
-    bw_allocation_release(&((pieces *)flow->method_data)->table);
+    return BW_OK;
 }
 
 static void shuffle(bw_process *process, uint32_t *slots, uint64_t slot_count, uint64_t wanted) {
@@ -131,8 +130,9 @@ static bw_status arm(bw_flow *flow, bw_error *error) {
                                   : (route){p->on_host[i], p->on_card[i]};
     p->seed = flow->state.seed;
     p->poisoning = !uploads(p);
-    BW_TRY(bw_fill(p->card, card_range(p), p->seed, uploads(p) ? BW_POISON : 0, error));
-    return work_on_host(p, fill_pieces, error);
+    BW_TRY(work_on_host(p, fill_pieces, error));
+    /* The card comes last. Left idle for milliseconds, it is slower to start the next command. */
+    return bw_fill(p->card, card_range(p), p->seed, uploads(p) ? BW_POISON : 0, error);
 }
 
 static bw_status check(bw_flow *flow, int64_t *bad, bw_error *error) {
@@ -179,27 +179,28 @@ static bw_status copy_batch(bw_flow *flow, const bw_command *command, bw_error *
     return flow->spec.opened->api->copy_batch(flow->state.queue, p->commands, p->count, error);
 }
 
+/* The kernel reads its table over the link, which is quicker than a copy ahead of the launch. */
 static bw_status gather(bw_flow *flow, const bw_command *command, bw_error *error) {
     const pieces *p = flow->method_data;
-    bw_command upload = {.dst = p->card->buffer,
-                         .src = p->table.buffer,
-                         .dst_offset = card_range(p).bytes,
-                         .bytes = p->table.bytes};
+    const bw_backend *api = flow->spec.opened->api;
+    bw_range range = table_range(p);
+    void *table = NULL;
+    BW_TRY(api->map(flow->state.queue, p->host->buffer, range.offset, range.bytes, BW_MAP_OVERWRITE,
+                    &table, error));
+    memcpy(table, p->routes, range.bytes);
+    BW_TRY(api->unmap(flow->state.queue, p->host->buffer, table, error));
+
     bw_command all = *command;
     all.bytes *= p->count;
-    memcpy(p->table.pointer, p->routes, p->table.bytes);
-    BW_TRY(bw_move_by_copy(flow, &upload, error));
-    return flow->spec.opened->api->launch(
-        flow->state.queue, BW_KERNEL_GATHER, &all,
-        (uint64_t[3]){p->count * CARD_SLOTS_PER_PIECE << 32 | p->host_slots << 1 | !uploads(p),
-                      command->bytes, p->slot_bytes},
-        error);
+    uint64_t layout = p->host_slots << 32 | p->count * CARD_SLOTS_PER_PIECE << 1 | uploads(p);
+    return api->launch(flow->state.queue, BW_KERNEL_GATHER, &all,
+                       (uint64_t[3]){layout, command->bytes, p->slot_bytes}, error);
 }
 
 #define SCATTER_METHOD(name, features, function)                                                   \
     {                                                                                              \
         .id = (name), .needs = (features), .unbatched = true, .prepare = prepare, .arm = arm,      \
-        .move = (function), .check = check, .end = end                                             \
+        .move = (function), .check = check                                                         \
     }
 static const bw_method methods[] = {
     SCATTER_METHOD(BW_BY_COPY, 0, copy_each),
