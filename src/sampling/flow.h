@@ -74,8 +74,9 @@ typedef struct {
     /* Beside others, only the first part of a sample is timed, so chosen that all those parts end
      * together. The rest keeps the link loaded until they have. */
     uint64_t timed_bytes;
-    bw_range range;   /* the slots of this sample */
-    bool source_kept; /* from the last sample, with its seed */
+    uint64_t lead_in_bytes; /* moved before the last sample, into its rest */
+    bw_range range;         /* the slots of this sample */
+    bool source_kept;       /* from the last sample, with its seed */
     bw_queue *queue;
     bw_stamps stamps;
     bw_flow *partner; /* with which it shares a queue, and a kernel that goes both ways */

@@ -96,7 +96,7 @@ static bw_status take_sample(bw_flow_group *group, bw_evidence *whole, bw_error 
         bw_counter_before(&flow->state.counter);
     BW_TRY(bw_time_sample(group, false, error));
     BW_EACH (flow, *group) {
-        bw_counter_after(&flow->state.counter, flow->evidence.bytes);
+        bw_counter_after(&flow->state.counter, flow->evidence.bytes + flow->state.lead_in_bytes);
         bw_poll_links(flow);
     }
     if (whole)
@@ -114,11 +114,14 @@ static bool counters_in_doubt(const bw_flow_group *group) {
     return false;
 }
 
-static bool enough(const bw_flow *flow, const bw_evidence *whole, double spent) {
+/* A lead-in takes about half of each sample's time. */
+static bool enough(const bw_flow_group *group, const bw_evidence *whole, double spent) {
+    const bw_flow *flow = group->items;
+    double budget = budget_seconds(flow) * (bw_has_lead_in(group) ? 2 : 1);
     size_t count = whole->host_seconds.count;
     if (flow->spec.samples)
         return count >= flow->spec.samples;
-    if (count >= BW_MOST_SAMPLES || (count >= 3 && !(spent < budget_seconds(flow))))
+    if (count >= BW_MOST_SAMPLES || (count >= 3 && !(spent < budget)))
         return true;
     bool by_device = whole->device_seconds.count && !bw_clock_fault(whole);
     double spread = bw_spread_percent(by_device ? &whole->device_seconds : &whole->host_seconds);
@@ -154,7 +157,7 @@ static bw_status run(bw_flow_group *group, bw_evidence *whole, bw_error *error) 
     double start = bw_now();
     do
         BW_TRY(take_sample(group, whole, error));
-    while (!enough(group->items, whole, bw_now() - start));
+    while (!enough(group, whole, bw_now() - start));
     while (counters_in_doubt(group))
         BW_TRY(take_sample(group, NULL, error));
 

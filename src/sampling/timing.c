@@ -4,6 +4,9 @@
 #include "sampling/evidence.h"
 #include "util/system.h"
 
+/* Hosts have taken 12 ms to settle. */
+#define LEAD_IN_SECONDS 0.02
+
 struct bw_outcome {
     bw_status status;
     bw_error error;
@@ -21,23 +24,41 @@ static bw_status move(bw_flow *flow, const bw_command *command, bw_error *error)
                      flow->state.queue, (bw_command[2]){partner->state.half, *command}, error);
 }
 
-/* Issues what one transfer of the batch has of the sample's timed part, or of the rest. */
-static bw_status issue(bw_flow *flow, uint64_t index, bool timed, bw_error *error) {
+/* The sample's bytes from one count to another. Only the timed part starts at zero. */
+typedef struct {
+    uint64_t from, to;
+} part;
+
+static part timed_part(const bw_flow *flow) {
+    return (part){0, flow->state.timed_bytes};
+}
+
+static part rest(const bw_flow *flow) {
+    return (part){flow->state.timed_bytes, bw_sample_bytes(flow)};
+}
+
+/* As much of the rest as takes every flow equally long. */
+static part lead(const bw_flow *flow) {
+    part all = rest(flow);
+    return (part){all.from, BW_MIN(all.from + bw_round_up(all.from / 6, 4096), all.to)};
+}
+
+/* Issues what one transfer of the batch has of a part. */
+static bw_status issue(bw_flow *flow, uint64_t index, part whole, bw_error *error) {
     const bw_stamps *stamps = &flow->state.stamps;
     bw_flow_state *state = &flow->state;
-    uint64_t start = index * flow->spec.bytes, end = start + flow->spec.bytes;
-    uint64_t from = timed ? start : BW_MAX(start, state->timed_bytes),
-             to = timed ? BW_MIN(end, state->timed_bytes) : end;
+    uint64_t start = index * flow->spec.bytes, from = BW_MAX(start, whole.from),
+             to = BW_MIN(start + flow->spec.bytes, whole.to);
     if (from >= to)
         return BW_OK;
-    bool first = from == 0, last = to == (timed ? state->timed_bytes : bw_sample_bytes(flow));
+    bool first = from == 0, last = to == whole.to;
     uint64_t offset = (state->moved + index) % state->slots * state->stride + from - start;
     bw_command command = {.dst = state->dst->buffer,
                           .src = state->src->buffer,
                           .dst_offset = offset,
                           .src_offset = offset,
                           .bytes = to - from};
-    if (timed && !flow->spec.host_clock)
+    if (whole.from == 0 && !flow->spec.host_clock)
         command.stamps = (bw_stamps){first ? stamps->start : NULL, last ? stamps->end : NULL};
     if (first)
         state->began = bw_now();
@@ -56,12 +77,9 @@ static bool has_rest(const bw_flow *flow) {
 
 /* Where a stamp marks the end of the timed part, the rest can be queued behind it at once. */
 static bw_status await_timed_part(bw_flow *flow, bw_error *error) {
-    bw_mark *end = flow->state.stamps.end;
-    double unused;
     if (!has_rest(flow) || flow->spec.host_clock)
         return finish(flow, error);
-    bw_status status = flow->spec.opened->api->elapsed(end, end, &unused, error);
-    return status == BW_UNSUPPORTED ? BW_OK : status;
+    return bw_mark_wait(flow->spec.opened, flow->state.stamps.end, error);
 }
 
 /* Runs every `step`th flow, from the first up to `end`. */
@@ -69,18 +87,18 @@ static bw_status run_flows(bw_flow *flows, const bw_flow *end, ptrdiff_t step, b
                            bw_error *error) {
     for (uint64_t index = 0; index < flows->spec.batch; index++)
         for (bw_flow *flow = flows; flow < end; flow += step)
-            BW_TRY(issue(flow, index, true, error));
+            BW_TRY(issue(flow, index, timed_part(flow), error));
     for (uint64_t index = 0; index < flows->spec.batch; index++)
         for (bw_flow *flow = flows; flow < end; flow += step)
             if (!flow->spec.host_clock)
-                BW_TRY(issue(flow, index, false, error));
+                BW_TRY(issue(flow, index, rest(flow), error));
     for (bw_flow *flow = flows; probing && flow < end; flow += step)
         bw_poll_links(flow);
     for (bw_flow *flow = flows; flow < end; flow += step) {
         BW_TRY(await_timed_part(flow, error));
         flow->state.ended = bw_now();
         for (uint64_t index = 0; flow->spec.host_clock && index < flow->spec.batch; index++)
-            BW_TRY(issue(flow, index, false, error));
+            BW_TRY(issue(flow, index, rest(flow), error));
     }
     for (bw_flow *flow = flows; flow < end; flow += step) {
         if (has_rest(flow))
@@ -140,8 +158,33 @@ bw_status bw_start_group(bw_flow_group *group, bw_error *error) {
     return BW_OK;
 }
 
+bool bw_has_lead_in(const bw_flow_group *group) {
+    BW_EACH (flow, *group)
+        if (!has_rest(flow) || !bw_flow_crosses(flow) || flow->spec.bytes < BW_MIB)
+            return false;
+    return !group->pool;
+}
+
+/* A host takes milliseconds to reach the rate that it sustains both ways at once, and loses it in a
+ * pause. The timed parts' places are left alone, so that nothing else can put them right. */
+static bw_status lead_in(bw_flow_group *group, bw_error *error) {
+    BW_EACH (flow, *group)
+        flow->state.lead_in_bytes = 0;
+    for (double start = bw_now(); bw_has_lead_in(group) && bw_now() - start < LEAD_IN_SECONDS;) {
+        for (uint64_t index = 0; index < group->items->spec.batch; index++)
+            BW_EACH (flow, *group)
+                BW_TRY(issue(flow, index, lead(flow), error));
+        BW_EACH (flow, *group) {
+            BW_TRY(finish(flow, error));
+            flow->state.lead_in_bytes += lead(flow).to - lead(flow).from;
+        }
+    }
+    return BW_OK;
+}
+
 bw_status bw_time_sample(bw_flow_group *group, bool probing, bw_error *error) {
     bw_bind_near(group->items->spec.opened);
+    BW_TRY(lead_in(group, error));
     if (!group->pool)
         return run_flows(group->items, group->items + group->count, 1, probing, error);
     group->ready = 0;

@@ -15,6 +15,8 @@ typedef struct {
 
 /* Call it when the flows are prepared. The caller stops the pool. */
 bw_status bw_start_group(bw_flow_group *group, bw_error *error);
+/* Whether each sample starts with a spell of untimed load, as on one card that goes both ways. */
+bool bw_has_lead_in(const bw_flow_group *group);
 /* Sets each flow's `began` and `ended`. With `probing`, which spoils the times, it reads the links
  * while the transfers are under way. */
 bw_status bw_time_sample(bw_flow_group *group, bool probing, bw_error *error);

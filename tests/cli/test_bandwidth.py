@@ -105,6 +105,20 @@ class Simulated(Case):
             parts = sum(part["gb_per_s"] for part in row["parts"])
             self.assertAlmostEqual(row["gb_per_s"] / parts, 1, delta=0.01)
 
+    def test_both_ways_is_timed_once_the_host_has_settled(self):
+        args = "--memory=pinned", "--direction=h2d,bidir", "--samples=3", "--json"
+        alone, both = self.sim("gen=1,settle=0.012", *args).rows()
+        self.assertAlmostEqual(alone["gb_per_s"] / (0.85 * 4), 0.8, delta=0.01)
+        for part in both["parts"]:
+            self.assertAlmostEqual(part["gb_per_s"] / (0.85 * 4), 1, delta=0.01)
+            self.assertAlmostEqual(part["link_bytes_ratio"], alone["link_bytes_ratio"], delta=0.01)
+
+    def test_the_lead_in_does_not_vouch_for_the_timed_part(self):
+        args = "--memory=pinned", "--direction=bidir", "--size=32M", "--samples=2", "--json"
+        for part in self.sim("gen=1,drop-byte", *args, status=3).row()["parts"]:
+            self.assertEqual(findings(part) - {"card-limited"}, {"data-mismatch"})
+            self.assertLess(part["first_bad_offset"], 16 << 20)
+
     def test_a_size_that_does_not_fit_is_refused_and_the_rest_run(self):
         for script, size, where in [
             ("", "192M", "the device's free memory"),
@@ -165,6 +179,13 @@ class Simulated(Case):
                 self.assertEqual(
                     (row["verdict"], row["threads"], row["clock"]), ("valid", threads, "host")
                 )
+
+    def test_staging_goes_round_its_ring_at_any_size(self):
+        sizes = "--size=1,65537,262144,1048577,3000001"
+        args = "--access=staged", "--direction=h2d,d2h,bidir", sizes, "--samples=1", "--json"
+        for script in "", "zero-stamps":
+            rows = self.sim(script, "--threads=3", *args).rows()
+            self.assertEqual([row["verified"] for row in rows], [True] * 15)
 
     def test_the_table(self):
         self.slot()

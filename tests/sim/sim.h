@@ -6,6 +6,7 @@
  *   card-gen=N                        what the card could do in a better slot
  *   efficiency=X                      of pinned copies, as a share of the link (0.85)
  *   up=X down=X both-ways=X           factors on that: for one direction; while the other is busy
+ *   settle=SECONDS                    after a pause, pinned uploads run at 80% for so long
  *   duplex=X                          a factor on large copies whose directions alternate
  *   replays=X bad-tlps=X              errors for each transfer, and for each upload
  *   spell-KEY=X from=S until=S        KEY is X for a while; also gen, width, hang, abort, sticky
@@ -48,6 +49,7 @@ typedef enum { SIM_DOWN, SIM_UP } sim_way;
 typedef struct {
     double free_at[3]; /* the copy engines, by sim_way, and the compute engine */
     double traffic_seconds;
+    double busy_since; /* the end of the last pause in its pinned copies */
     uint32_t counted[2];
     sim_way last_way; /* of a large copy */
     double replays, bad_packets;

@@ -184,9 +184,13 @@ static double carry_pinned(cudaStream_t stream, sim_way way, const void *pages, 
         efficiency *= card->last_way != way ? sim_setting(card, "duplex", 1) : 1;
         card->last_way = way;
     }
+    double start = fmax(sim_now(), fmax(stream->free_at, card->free_at[way]));
+    if (start > fmax(card->free_at[SIM_UP], card->free_at[SIM_DOWN]) + 5e-5)
+        card->busy_since = start;
+    if (way == SIM_UP && start < card->busy_since + sim_setting(card, "settle", 0))
+        efficiency *= 0.8;
     double alone = sim_carry(card, way, bytes, efficiency),
            factor = sim_setting(card, "both-ways", 1);
-    double start = fmax(sim_now(), fmax(stream->free_at, card->free_at[way]));
     double against_traffic = fmin(fmax(card->free_at[!way] - start, 0), alone / factor);
     return alone + against_traffic * (1 - factor);
 }
