@@ -3,7 +3,6 @@
 #define BW_CUDA_ENTRY_H
 
 #define BW_CUDA_PAIR_KERNEL 6
-#define BW_CUDA_PAIR_THREADS 512
 #define BW_CUDA_KERNELS 7
 
 typedef struct {

@@ -18,26 +18,17 @@ typedef uint4 u128;
 
 #include "../kernels.h"
 
-/* Warps take the two copies in turn. Each holds several loads in flight, which keeps reads over the
- * link from being starved by the writes. */
-static __global__ void __launch_bounds__(BW_CUDA_PAIR_THREADS) copy_pair(bw_cuda_pair pair) {
-    const int DEPTH = 16;
-    u64 warp = THREAD / warpSize, thread = warp / 2 * warpSize + THREAD % warpSize,
-        threads = THREADS / 2;
+/* Warps take the two copies in turn, an element a thread. A block ends only when both its halves
+ * have, which keeps reads over the link from being starved by the writes. */
+static __global__ void copy_pair(bw_cuda_pair pair) {
+    u64 warp = THREAD / warpSize, i = warp / 2 * warpSize + THREAD % warpSize,
+        count = pair.bytes / 16;
     char *dst = warp % 2 ? pair.dst[1] : pair.dst[0];
     const char *src = warp % 2 ? pair.src[1] : pair.src[0];
-    u64 count = pair.bytes / 16, i = thread;
-    for (; i + (DEPTH - 1) * threads < count; i += DEPTH * threads) {
-        u128 held[DEPTH];
-        for (int j = 0; j < DEPTH; j++)
-            held[j] = ((const u128 *)src)[i + j * threads];
-        for (int j = 0; j < DEPTH; j++)
-            ((u128 *)dst)[i + j * threads] = held[j];
-    }
-    for (; i < count; i += threads)
+    if (i < count)
         ((u128 *)dst)[i] = ((const u128 *)src)[i];
-    if (count * 16 + thread < pair.bytes)
-        dst[count * 16 + thread] = src[count * 16 + thread];
+    if (count * 16 + i < pair.bytes)
+        dst[count * 16 + i] = src[count * 16 + i];
 }
 
 const void *const bw_cuda_kernels[BW_CUDA_KERNELS] = {

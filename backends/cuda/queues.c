@@ -148,8 +148,8 @@ bw_status bw_cuda_launch_pair(bw_queue *queue, const bw_command commands[2], bw_
         pair.src[i] = commands[i].src->device + commands[i].src_offset;
         BW_TRY(begin(queue, &commands[i], error));
     }
-    dim3 grid = {(unsigned)queue->context->compute_units, 1, 1},
-         block = {BW_CUDA_PAIR_THREADS, 1, 1};
+    dim3 grid = {(unsigned)(2 * pair.bytes / 16 / BW_GROUP_THREADS + 1), 1, 1},
+         block = {BW_GROUP_THREADS, 1, 1};
     BW_TRY(CUDA(cudaLaunchKernel(bw_cuda_kernels[BW_CUDA_PAIR_KERNEL], grid, block,
                                  (void *[]){&pair}, 0, queue->stream)));
     BW_TRY(stamp(queue, commands[0].stamps.end, error));
