@@ -54,24 +54,36 @@ static int by_speed(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* Each round times every contender once more, and the slower half leave. So the close decisions
- * rest on the most runs, and a disturbance falls on all alike. */
+/* Times each contender once more. They take turns, so that a disturbance falls on all alike. */
+static bw_status run_heat(const bw_flow *flow, contenders *field, const bw_command *command,
+                          bw_error *error) {
+    const staging *s = flow->method_data;
+    bw_process *process = flow->spec.opened->process;
+    BW_EACH (tried, *field) {
+        if (*process->stop)
+            return BW_FAIL(error, BW_STOPPED, "interrupted");
+        double began = bw_now();
+        BW_TRY(bw_staging_move(s->ring, tried->shape, command, error));
+        BW_PUSH(&process->scratch, tried->seconds, bw_now() - began);
+        tried->typical_seconds = bw_median(&tried->seconds);
+    }
+    return BW_OK;
+}
+
+/* After each round the slower half leave, and the next has one more heat. So the close decisions
+ * rest on the most runs. */
 static bw_status choose_shape(const bw_flow *flow, bw_staging_shape most, bw_error *error) {
     staging *s = flow->method_data;
-    bw_process *process = flow->spec.opened->process;
     bw_command command = {.dst = flow->state.dst->buffer,
                           .src = flow->state.src->buffer,
                           .bytes = BW_MIN(flow->spec.bytes, TRIAL_BYTES)};
     contenders field = enter_shapes(flow, most);
     BW_TRY(bw_staging_move(s->ring, most, &command, error)); /* first use costs more */
-    for (; field.count > 1 && !*process->stop; field.count = (field.count + 1) / 2) {
-        BW_EACH (tried, field) {
-            double began = bw_now();
-            BW_TRY(bw_staging_move(s->ring, tried->shape, &command, error));
-            BW_PUSH(&process->scratch, tried->seconds, bw_now() - began);
-            tried->typical_seconds = bw_median(&tried->seconds);
-        }
+    for (int heats = 1; field.count > 1; heats++) {
+        for (int heat = 0; heat < heats; heat++)
+            BW_TRY(run_heat(flow, &field, &command, error));
         qsort(field.items, field.count, sizeof *field.items, by_speed);
+        field.count = (field.count + 1) / 2;
     }
     s->shape = field.items->shape;
     return BW_OK;
