@@ -114,10 +114,10 @@ static bool counters_in_doubt(const bw_flow_group *group) {
     return false;
 }
 
-/* A lead-in takes about half of each sample's time. */
+/* A lead-in takes half of each sample's time, and both ways at once is the least steady load. */
 static bool enough(const bw_flow_group *group, const bw_evidence *whole, double spent) {
     const bw_flow *flow = group->items;
-    double budget = budget_seconds(flow) * (bw_has_lead_in(group) ? 2 : 1);
+    double budget = budget_seconds(flow) * (bw_has_lead_in(group) ? 3 : 1);
     size_t count = whole->host_seconds.count;
     if (flow->spec.samples)
         return count >= flow->spec.samples;

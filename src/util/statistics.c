@@ -27,6 +27,20 @@ double bw_median(const bw_reals *values) {
     return bw_quantile(values, 0.5);
 }
 
+double bw_median_of_thirds(const bw_reals *rates) {
+    double overall[3];
+    if (rates->count < BW_COUNT(overall))
+        return bw_median(rates);
+    for (size_t third = 0; third < BW_COUNT(overall); third++) {
+        size_t from = rates->count * third / 3, to = rates->count * (third + 1) / 3;
+        double time = 0;
+        for (size_t i = from; i < to; i++)
+            time += 1 / rates->items[i];
+        overall[third] = (double)(to - from) / time;
+    }
+    return bw_median(&(bw_reals){.items = overall, .count = BW_COUNT(overall)});
+}
+
 double bw_spread_percent(const bw_reals *values) {
     return 50 * (bw_quantile(values, 0.75) - bw_quantile(values, 0.25)) / bw_median(values);
 }

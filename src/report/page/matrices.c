@@ -1,5 +1,7 @@
 #include "report/page/matrices.h"
 
+#include "util/statistics.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +29,8 @@ typedef struct {
     bool mean;
 } source;
 
+/* nvbandwidth's three samples each span many transfers, so they count the host's slow spells, which
+ * a median of single transfers passes over. */
 static double figure(const source *s, const bw_result *whole, const bw_result *part) {
     double sum = 0, count = (double)part->samples_gb_per_s.count;
     bool latency = bw_is(whole->variant, BW_VARIANT_CHASE);
@@ -34,7 +38,9 @@ static double figure(const source *s, const bw_result *whole, const bw_result *p
         return NAN;
     BW_EACH (sample, part->samples_gb_per_s)
         sum += latency ? (double)part->bytes / *sample : *sample;
-    return s->mean ? sum / count : latency ? part->seconds * 1e9 : part->gb_per_s;
+    if (s->mean)
+        return sum / count;
+    return latency ? part->seconds * 1e9 : bw_median_of_thirds(&part->samples_gb_per_s);
 }
 
 static double card_cell(const source *s, const char *card) {
