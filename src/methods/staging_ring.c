@@ -102,7 +102,8 @@ static bw_status pump(bw_staging_ring *ring, bw_error *error) {
         }
         if (!await_count(ring, &here->opened, lap + 1))
             break;
-        uint64_t copied_bytes = here->copied_bytes += copy_grain(ring, at);
+        uint64_t grain_bytes = copy_grain(ring, at);
+        uint64_t copied_bytes = atomic_fetch_add(&here->copied_bytes, grain_bytes) + grain_bytes;
         if (copied_bytes == BW_MIN(chunk_bytes, total - chunk * chunk_bytes)) {
             BW_TRY(send_chunk(ring, uploads(ring) ? chunk : chunk + PLACES, error));
             here->closed++;
