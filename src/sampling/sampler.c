@@ -9,6 +9,8 @@
 #define LEVEL 0.02         /* between two rounds of the warm-up */
 #define STEADY_PERCENT 0.1 /* the median's standard error */
 
+enum { LEAST_STEADY_SAMPLES = 5 };
+
 static double budget_seconds(const bw_flow *flow) {
     return flow->spec.sweep_sizes >= BW_SWEEP_SIZES ? 0.06 : 0.15;
 }
@@ -53,7 +55,7 @@ static bw_status warm_up(bw_flow_group *group, bw_error *error) {
     for (bool was_awake = true;;) {
         BW_TRY(go_on(process, error));
         BW_TRY(for_flows(group, true, arm, error));
-        BW_TRY(bw_time_sample(group, true, error));
+        BW_TRY(bw_time_sample(group, BW_PROBING, error));
         BW_TRY(for_flows(group, true, check, error));
         double seconds = 0, spent = bw_now() - start;
         bool awake = true, patient = spent < BW_RETRAIN_SECONDS;
@@ -82,19 +84,19 @@ static bw_status balance(bw_flow_group *group, bw_error *error) {
             break;
         BW_TRY(go_on(group->items->spec.opened->process, error));
         BW_TRY(for_flows(group, true, arm, error));
-        BW_TRY(bw_time_sample(group, false, error));
+        BW_TRY(bw_time_sample(group, BW_TIMED, error));
         BW_TRY(bw_balance(group, weights[round], error));
     }
     return BW_OK;
 }
 
-/* With `whole` NULL, the sample is only for the card's byte counters. */
+/* With `whole` NULL, the sample is only checked and counted. */
 static bw_status take_sample(bw_flow_group *group, bw_evidence *whole, bw_error *error) {
     BW_TRY(go_on(group->items->spec.opened->process, error));
     BW_TRY(for_flows(group, false, arm, error));
     BW_EACH (flow, *group)
         bw_counter_before(&flow->state.counter);
-    BW_TRY(bw_time_sample(group, false, error));
+    BW_TRY(bw_time_sample(group, whole ? BW_TIMED : BW_UNTIMED, error));
     BW_EACH (flow, *group) {
         bw_counter_after(&flow->state.counter, flow->evidence.bytes + flow->state.lead_in_bytes);
         bw_poll_links(flow);
@@ -105,6 +107,15 @@ static bw_status take_sample(bw_flow_group *group, bw_evidence *whole, bw_error 
         if (whole && flow->spec.method->review)
             BW_TRY(flow->spec.method->review(flow, error));
     return for_flows(group, false, check, error);
+}
+
+/* A lead-in's bytes are overwritten unchecked, so a fault that recurs could fall there every time.
+ * These samples have none, and so no unchecked transfer between them. */
+static bw_status check_in_succession(bw_flow_group *group, bw_error *error) {
+    double start = bw_now(), budget = budget_seconds(group->items);
+    for (int taken = 0; taken < LEAST_STEADY_SAMPLES && bw_now() - start < budget; taken++)
+        BW_TRY(take_sample(group, NULL, error));
+    return BW_OK;
 }
 
 static bool counters_in_doubt(const bw_flow_group *group) {
@@ -126,7 +137,7 @@ static bool enough(const bw_flow_group *group, const bw_evidence *whole, double 
     bool by_device = whole->device_seconds.count && !bw_clock_fault(whole);
     double spread = bw_spread_percent(by_device ? &whole->device_seconds : &whole->host_seconds);
     /* For normal noise, the median's standard error is 1.86 half-ranges over the root of n. */
-    return count >= 5 && 1.86 * spread / sqrt((double)count) <= STEADY_PERCENT;
+    return count >= LEAST_STEADY_SAMPLES && 1.86 * spread / sqrt((double)count) <= STEADY_PERCENT;
 }
 
 /* One thread waits for its flows in turn, so it sees the end of the window only. Its clock can
@@ -158,6 +169,8 @@ static bw_status run(bw_flow_group *group, bw_evidence *whole, bw_error *error) 
     do
         BW_TRY(take_sample(group, whole, error));
     while (!enough(group, whole, bw_now() - start));
+    if (bw_has_lead_in(group))
+        BW_TRY(check_in_succession(group, error));
     while (counters_in_doubt(group))
         BW_TRY(take_sample(group, NULL, error));
 

@@ -168,9 +168,7 @@ bool bw_has_lead_in(const bw_flow_group *group) {
 /* A host takes milliseconds to reach the rate that it sustains both ways at once, and loses it in a
  * pause. The timed parts' places are left alone, so that nothing else can put them right. */
 static bw_status lead_in(bw_flow_group *group, bw_error *error) {
-    BW_EACH (flow, *group)
-        flow->state.lead_in_bytes = 0;
-    for (double start = bw_now(); bw_has_lead_in(group) && bw_now() - start < LEAD_IN_SECONDS;) {
+    for (double start = bw_now(); bw_now() - start < LEAD_IN_SECONDS;) {
         for (uint64_t index = 0; index < group->items->spec.batch; index++)
             BW_EACH (flow, *group)
                 BW_TRY(issue(flow, index, lead(flow), error));
@@ -182,9 +180,13 @@ static bw_status lead_in(bw_flow_group *group, bw_error *error) {
     return BW_OK;
 }
 
-bw_status bw_time_sample(bw_flow_group *group, bool probing, bw_error *error) {
+bw_status bw_time_sample(bw_flow_group *group, bw_sample_kind kind, bw_error *error) {
+    bool probing = kind == BW_PROBING;
     bw_bind_near(group->items->spec.opened);
-    BW_TRY(lead_in(group, error));
+    BW_EACH (flow, *group)
+        flow->state.lead_in_bytes = 0;
+    if (kind == BW_TIMED && bw_has_lead_in(group))
+        BW_TRY(lead_in(group, error));
     if (!group->pool)
         return run_flows(group->items, group->items + group->count, 1, probing, error);
     group->ready = 0;

@@ -13,12 +13,17 @@ typedef struct {
     atomic_size_t ready;
 } bw_flow_group;
 
+typedef enum {
+    BW_TIMED,   /* after a lead-in, where the group has one */
+    BW_UNTIMED, /* without */
+    BW_PROBING, /* without, and the links are read meanwhile, which spoils the times */
+} bw_sample_kind;
+
 /* Call it when the flows are prepared. The caller stops the pool. */
 bw_status bw_start_group(bw_flow_group *group, bw_error *error);
-/* Whether each sample starts with a spell of untimed load, as on one card that goes both ways. */
+/* Whether a timed sample follows a spell of load, as on one card that goes both ways. */
 bool bw_has_lead_in(const bw_flow_group *group);
-/* Sets each flow's `began` and `ended`. With `probing`, which spoils the times, it reads the links
- * while the transfers are under way. */
-bw_status bw_time_sample(bw_flow_group *group, bool probing, bw_error *error);
+/* Sets each flow's `began` and `ended`. */
+bw_status bw_time_sample(bw_flow_group *group, bw_sample_kind kind, bw_error *error);
 
 #endif

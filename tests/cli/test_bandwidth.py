@@ -119,6 +119,14 @@ class Simulated(Case):
             self.assertEqual(findings(part) - {"card-limited"}, {"data-mismatch"})
             self.assertLess(part["first_bad_offset"], 16 << 20)
 
+    def test_a_recurring_fault_cannot_hide_in_the_lead_in(self):
+        args = "--memory=pinned", "--direction=bidir", "--size=16M", "--json"
+        # These periods fall in step with the lead-in, and miss every timed sample.
+        for fault, way in ("flip-up=7", "h2d"), ("flip-up=14", "h2d"), ("flip-down=8", "d2h"):
+            parts = self.sim(fault, *args, status=3).row()["parts"]
+            wrong = [part["direction"] for part in parts if "data-mismatch" in findings(part)]
+            self.assertEqual(wrong, [way], fault)
+
     def test_a_size_that_does_not_fit_is_refused_and_the_rest_run(self):
         for script, size, where in [
             ("", "192M", "the device's free memory"),
