@@ -53,6 +53,13 @@ static bool avoids_the_host(const bw_result *row) {
     return row->test == BW_TEST_PEER && !bw_is(row->path, "host");
 }
 
+static bool spans_cards(const bw_result *row) {
+    BW_EACH (part, row->parts)
+        if (!bw_is(part->device, row->parts.items->device))
+            return true;
+    return false;
+}
+
 /* The settings that were read and that fit the figure. Small packets and power saving cost a part
  * of the rate, and never half of it. */
 static bw_texts fitting_causes(bw_arena *arena, const bw_result *row, const bw_evidence *evidence) {
@@ -65,7 +72,7 @@ static bw_texts fitting_causes(bw_arena *arena, const bw_result *row, const bw_e
            "the driver offers no direct path, so the data goes through the host's memory");
     add_if(arena, &causes, row->direction == BW_BIDIR && evidence->one_copy_engine,
            "the card has one copy engine, so the directions take turns");
-    add_if(arena, &causes, bw_is(row->variant, "together"),
+    add_if(arena, &causes, bw_is(row->variant, BW_VARIANT_TOGETHER) && spans_cards(row),
            "the cards share the host's memory and its bridges; compare each alone");
     if (causes.count || !platform)
         return causes;

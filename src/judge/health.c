@@ -150,6 +150,12 @@ static void judge_missing_evidence(inquiry *q, const bw_direction_testimony *way
         conclude(q, BW_UNPROVEN, BW_NO_FINDING,
                  "the soak loaded both ways at once, and health needs each alone",
                  "Add --check for that.");
+    else if (!way->slowest_copy && way->best && way->best->memory == BW_PINNED &&
+             way->best->method == BW_BY_COPY)
+        conclude(q, BW_UNPROVEN, BW_NO_FINDING,
+                 bw_format(q->arena, "the %s test's copies neither prove nor convict it",
+                           BW_NAME(way->best, test)),
+                 "Add --check for that.");
     else if (!way->slowest_copy)
         conclude(q, BW_UNPROVEN, BW_NO_FINDING,
                  bw_format(q->arena, "no large pinned copy to the %s was measured",

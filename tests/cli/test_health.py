@@ -224,6 +224,17 @@ class Causes(Live):
         )
         self.assertIn("share the host", json.dumps(outcome.row(variant="together")["findings"]))
 
+    def test_a_lone_card_is_not_said_to_share_the_host(self):
+        args = "--compat=nvbandwidth", "-b", "16", "-t", "host_to_all_bidirectional_memcpy_ce"
+        told = self.sim("efficiency=0.3", *args).err
+        self.assertEqual(told.count("cuda:all concurrent pinned copy bidir together"), 1)
+        self.assertIn("reached", told)
+        self.assertNotIn("share the host", told)
+
+    def test_slow_copies_of_another_test_are_not_said_to_be_missing(self):
+        table = self.sim("efficiency=0.2", "--test=concurrent", "--memory=pinned", "--size=16M")
+        self.assertIn("unproven: the concurrent test's copies neither prove", table.words)
+
 
 class Machines(Live):
     def test_each_card_has_a_line_and_the_last_is_short(self):

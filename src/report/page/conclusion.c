@@ -5,6 +5,8 @@
 #include "report/page/page.h"
 #include "util/index.h"
 
+#include <string.h>
+
 typedef struct {
     bw_index keys;
     BW_LIST(size_t) repeats;
@@ -18,7 +20,8 @@ static void tell_once(bw_page *page, tally *t, const char *subject, const char *
         t->repeats.items[number]++;
         return;
     }
-    notice.text = bw_format(arena, "%s: %s", subject, notice.text);
+    if (strncmp(notice.text, subject, strlen(subject)) != 0)
+        notice.text = bw_format(arena, "%s: %s", subject, notice.text);
     BW_PUSH(arena, t->repeats, 0);
     BW_PUSH(arena, page->notices, notice);
 }
