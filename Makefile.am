@@ -20,7 +20,7 @@ libcore_la_CPPFLAGS = $(AM_CPPFLAGS) -DBW_BINDIR='"$(bindir)"' \
 libcore_la_LIBADD = $(JANSSON_LIBS) $(NUMA_LIBS)
 libcore_la_SOURCES = \
 	src/commands/commands.h src/commands/link.c src/commands/list.c src/commands/measure.c \
-	src/commands/report.c src/commands/results.c src/commands/results.h src/commands/watch.c \
+	src/commands/profile.c src/commands/report.c src/commands/results.c src/commands/results.h \
 	src/compat/bandwidth_test.h src/compat/bandwidth_test_options.c \
 	src/compat/bandwidth_test_output.c src/compat/compat.c src/compat/compat.h \
 	src/compat/nvbandwidth.h src/compat/nvbandwidth_matrices.c \
@@ -41,61 +41,72 @@ libcore_la_SOURCES = \
 	src/report/page/page.c src/report/page/page.h src/report/page/program.c \
 	src/report/page/soak.c src/report/page/survey.c src/report/read.c src/report/read.h \
 	src/report/read_tree.c src/report/read_tree.h src/report/target.c src/report/target.h \
-	src/run/blame.c src/run/blame.h src/run/discovery.c src/run/discovery.h src/run/dispatch.c \
-	src/run/dispatch.h src/run/losses.c src/run/losses.h src/run/message.c src/run/message.h \
-	src/run/origin.c src/run/origin.h src/run/patience.c src/run/patience.h src/run/plan.c \
-	src/run/plan.h src/run/progress.c src/run/progress.h src/run/runner.c src/run/runner.h \
-	src/run/supervisor.c src/run/supervisor.h src/run/task.c src/run/task.h src/run/worker.c \
-	src/run/worker.h \
-	src/program/advice.c src/program/advice.h src/program/analysis.c src/program/analysis.h \
-	src/program/channel.c src/program/channel.h src/program/conclusion.c \
-	src/program/conclusion.h src/program/launch.c src/program/launch.h src/program/order.c \
-	src/program/order.h src/program/relay.c src/program/relay.h src/program/savings.c \
-	src/program/savings.h src/program/sites.c src/program/sites.h src/program/symbols.c \
-	src/program/symbols.h src/program/track.c src/program/track.h src/program/watched.c \
-	src/program/watched.h src/program/wording.c src/program/wording.h \
+	src/run/discovery.c src/run/discovery.h src/run/dispatch.c src/run/dispatch.h \
+	src/run/lost_devices.c src/run/lost_devices.h src/run/message.c src/run/message.h \
+	src/run/origin.c src/run/origin.h src/run/plan.c src/run/plan.h src/run/progress.c \
+	src/run/progress.h src/run/runner.c src/run/runner.h src/run/supervisor.c \
+	src/run/supervisor.h src/run/task.c src/run/task.h src/run/timeouts.c src/run/timeouts.h \
+	src/run/worker.c src/run/worker.h src/run/worker_failure.c src/run/worker_failure.h \
+	src/program/advice/advisor.c src/program/advice/advisor.h src/program/advice/avoid_wait.c \
+	src/program/advice/faster_link.c src/program/advice/join_copies.c \
+	src/program/advice/keep_buffers.c src/program/advice/kind.h \
+	src/program/advice/link_speeds.c src/program/advice/link_speeds.h \
+	src/program/advice/load_faster.c src/program/advice/move_less.c \
+	src/program/advice/overlap_copies.c src/program/advice/pin_memory.c \
+	src/program/advice/reuse_pinned.c src/program/advice/site_list.c \
+	src/program/advice/site_list.h src/program/conclusion.c src/program/conclusion.h \
+	src/program/process/call_sites.c src/program/process/call_sites.h \
+	src/program/process/event_buffer.c src/program/process/event_buffer.h \
+	src/program/process/forward_signals.c src/program/process/forward_signals.h \
+	src/program/process/launch.c src/program/process/launch.h src/program/process/symbols.c \
+	src/program/process/symbols.h src/program/profile.c src/program/profile.h \
+	src/program/timeline/event_order.c src/program/timeline/event_order.h \
+	src/program/timeline/intervals.c src/program/timeline/intervals.h \
+	src/program/timeline/threads.c src/program/timeline/threads.h \
+	src/program/timeline/timeline.c src/program/timeline/timeline.h src/program/transfers.c \
+	src/program/transfers.h \
 	src/suites/bandwidth.c src/suites/concurrent.c src/suites/contention.c src/suites/host.c \
 	src/suites/host.h src/suites/job.c src/suites/job.h src/suites/latency.c src/suites/load.c \
 	src/suites/load.h src/suites/numa.c src/suites/overlap.c src/suites/paths.c \
-	src/suites/paths.h src/suites/peer.c src/suites/peer.h src/suites/scatter.c \
-	src/suites/self_check.c src/suites/shapes.c src/suites/shapes.h src/suites/soak.c \
-	src/suites/suites.c src/suites/suites.h src/suites/tries.c src/suites/tries.h \
+	src/suites/paths.h src/suites/peer.c src/suites/peer.h src/suites/retries.c \
+	src/suites/retries.h src/suites/scatter.c src/suites/self_check.c src/suites/shapes.c \
+	src/suites/shapes.h src/suites/soak.c src/suites/suites.c src/suites/suites.h \
 	src/methods/bar.c src/methods/chase.c src/methods/direct.c src/methods/load.h \
 	src/methods/load_check.c src/methods/load_plain.c src/methods/load_ring.c \
-	src/methods/methods.h src/methods/migrate.c src/methods/relay.c src/methods/round_trip.c \
-	src/methods/staged.c src/methods/staging_ring.c src/methods/staging_ring.h \
-	src/methods/stream_copy.c src/methods/stream_copy.h src/methods/untouched.c \
+	src/methods/methods.h src/methods/migrate.c src/methods/round_trip.c src/methods/staged.c \
+	src/methods/staging_ring.c src/methods/staging_ring.h src/methods/stream_copy.c \
+	src/methods/stream_copy.h src/methods/through_host.c src/methods/untouched.c \
 	src/sampling/byte_counter.c src/sampling/byte_counter.h src/sampling/evidence.c \
 	src/sampling/evidence.h src/sampling/flow.c src/sampling/flow.h src/sampling/pattern.c \
 	src/sampling/pattern.h src/sampling/sampler.c src/sampling/sampler.h src/sampling/series.c \
 	src/sampling/series.h src/sampling/timing.c src/sampling/timing.h src/sampling/verify.c \
 	src/sampling/verify.h src/sampling/window.c src/sampling/window.h \
 	src/device/allocation.c src/device/allocation.h src/device/cards.c src/device/cards.h \
-	src/device/device.c src/device/device.h src/device/load_file.c src/device/load_file.h \
-	src/device/loader.c src/device/loader.h src/device/locate.c src/device/locate.h \
-	src/device/look.c src/device/look.h src/device/open_device.c src/device/open_device.h \
-	src/device/placement.c src/device/placement.h src/device/reserve.c src/device/reserve.h \
-	src/device/select.c src/device/unseen.c src/device/unseen.h src/device/vendors.c \
-	src/device/vendors.h \
+	src/device/device.c src/device/device.h src/device/fallback.c src/device/fallback.h \
+	src/device/idle_link.c src/device/idle_link.h src/device/load_file.c \
+	src/device/load_file.h src/device/loader.c src/device/loader.h src/device/locate.c \
+	src/device/locate.h src/device/open_device.c src/device/open_device.h \
+	src/device/placement.c src/device/placement.h src/device/select.c src/device/unseen.c \
+	src/device/unseen.h src/device/vendors.c src/device/vendors.h \
 	src/judge/fleet/baseline.c src/judge/fleet/baseline.h src/judge/fleet/cluster.c \
 	src/judge/fleet/cluster.h src/judge/fleet/history.c src/judge/fleet/history.h \
-	src/judge/fleet/slower.h src/judge/fleet/standing.c src/judge/fleet/standing.h \
+	src/judge/fleet/open_faults.c src/judge/fleet/open_faults.h src/judge/fleet/slower.h \
 	src/judge/fleet/trends.c src/judge/fleet/trends.h src/judge/fleet/versions.c \
-	src/judge/fleet/versions.h src/judge/health/checks.c src/judge/health/checks.h \
-	src/judge/health/facts.c src/judge/health/facts.h src/judge/health/health.c \
-	src/judge/health/health.h src/judge/health/models.c src/judge/health/models.h \
-	src/judge/health/path_facts.c src/judge/health/path_facts.h src/judge/health/path_rules.c \
-	src/judge/health/path_rules.h src/judge/health/paths.c src/judge/health/paths.h \
-	src/judge/health/problems.c src/judge/health/problems.h src/judge/health/rates.c \
-	src/judge/health/rates.h src/judge/health/rules.c src/judge/health/rules.h \
+	src/judge/fleet/versions.h src/judge/health/bandwidth.c src/judge/health/bandwidth.h \
+	src/judge/health/checks.c src/judge/health/checks.h src/judge/health/facts.c \
+	src/judge/health/facts.h src/judge/health/health.c src/judge/health/health.h \
+	src/judge/health/models.c src/judge/health/models.h src/judge/health/path_facts.c \
+	src/judge/health/path_facts.h src/judge/health/path_rules.c src/judge/health/path_rules.h \
+	src/judge/health/paths.c src/judge/health/paths.h src/judge/health/problems.c \
+	src/judge/health/problems.h src/judge/health/rules.c src/judge/health/rules.h \
 	src/judge/health/xids.c src/judge/health/xids.h src/judge/rows/advice.h \
 	src/judge/rows/cost.c src/judge/rows/cost.h src/judge/rows/diagnose.c \
 	src/judge/rows/link_facts.c src/judge/rows/link_facts.h src/judge/rows/load_advice.c \
 	src/judge/rows/lopsided.c src/judge/rows/lopsided.h src/judge/rows/memory_advice.c \
-	src/judge/rows/numa_advice.c src/judge/rows/relate.c src/judge/rows/scatter_advice.c \
-	src/judge/rows/shortfall.c src/judge/rows/shortfall.h src/judge/rows/soak_log.c \
-	src/judge/rows/soak_log.h src/judge/rows/sweep.c src/judge/rows/sweep.h \
-	src/judge/rows/timeline.c src/judge/rows/timeline.h src/judge/rows/verdict.c \
+	src/judge/rows/numa_advice.c src/judge/rows/overlap_spans.c src/judge/rows/overlap_spans.h \
+	src/judge/rows/relate.c src/judge/rows/scatter_advice.c src/judge/rows/shortfall.c \
+	src/judge/rows/shortfall.h src/judge/rows/soak_log.c src/judge/rows/soak_log.h \
+	src/judge/rows/sweep.c src/judge/rows/sweep.h src/judge/rows/verdict.c \
 	src/judge/rows/verdict.h src/judge/thresholds.h \
 	src/link/amdgpu.c src/link/condition.c src/link/condition.h src/link/errors.c \
 	src/link/errors.h src/link/kfd.c src/link/kfd.h src/link/monitor.c src/link/monitor.h \
@@ -175,14 +186,15 @@ backends/vulkan/kernels.inc: backends/vulkan/kernels.comp
 # The module that a watched program loads. It links to no GPU library.
 
 pkglib_LTLIBRARIES += watch/watch.la
-watch_watch_la_SOURCES = watch/libraries.c watch/libraries.h watch/places.c watch/places.h \
-	watch/python.c watch/python.h watch/record.c watch/record.h watch/cuda/calls.c \
-	watch/cuda/calls.h watch/cuda/cuda.c watch/cuda/cupti.c watch/cuda/cupti.h
+watch_watch_la_SOURCES = \
+	watch/call_sites.c watch/call_sites.h watch/cuda/calls.c watch/cuda/calls.h \
+	watch/cuda/cuda.c watch/cuda/cupti.c watch/cuda/cupti.h watch/libraries.c \
+	watch/libraries.h watch/python.c watch/python.h watch/record.c watch/record.h
 watch_watch_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CPPFLAGS)
 watch_watch_la_LDFLAGS = $(MODULE_LDFLAGS) -Wl,-z,nodelete
 if HAVE_OPENCL
-watch_watch_la_SOURCES += watch/opencl/calls.c watch/opencl/commands.c watch/opencl/drivers.c \
-	watch/opencl/opencl.h
+watch_watch_la_SOURCES += \
+	watch/opencl/calls.c watch/opencl/commands.c watch/opencl/drivers.c watch/opencl/opencl.h
 endif
 
 # Documents and data

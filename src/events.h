@@ -3,32 +3,23 @@
 #ifndef BWTEST_EVENTS_H
 #define BWTEST_EVENTS_H
 
+#include "model/vocabulary.h"
+
 #include <stdatomic.h>
 #include <stdint.h>
 
 /* Names the file to map. */
-#define BW_CHANNEL_VARIABLE "BWTEST_CHANNEL"
+#define BW_EVENT_BUFFER_VARIABLE "BWTEST_CHANNEL"
 
 typedef enum {
     BW_KERNEL_RAN, /* on a card; so does whatever else keeps it busy without its link */
     BW_COPY_RAN,
     BW_COPY_CALL, /* this and the rest are calls of the host */
-    BW_WAIT_CALL,
-    BW_OBTAIN_CALL, /* allocates or pins memory */
-    BW_RELEASE_CALL,
+    BW_SYNC_CALL,
+    BW_ALLOCATE_CALL, /* allocates or pins memory */
+    BW_FREE_CALL,
     BW_EVENT_KINDS
 } bw_event_kind;
-
-typedef enum { BW_UP, BW_DOWN, BW_TO_PEER, BW_WAYS } bw_way;
-
-typedef enum {
-    BW_IN_PAGEABLE,
-    BW_IN_PINNED,
-    BW_IN_MAPPED,
-    BW_IN_MANAGED,
-    BW_IN_DEVICE,
-    BW_HOMES
-} bw_home;
 
 /* Its times are nanoseconds of CLOCK_REALTIME, which is CUPTI's clock. */
 typedef struct {
@@ -37,14 +28,18 @@ typedef struct {
         uint64_t bytes;   /* of a copy */
         uint64_t address; /* of its call: where it lies on the host, if that is known */
     };
-    int64_t asleep;   /* of a call: its thread's time off the CPU since its last call */
-    uint32_t id;      /* the same for a copy and its call */
-    uint32_t lane;    /* a stream, or a thread */
-    uint32_t batch;   /* the copies that it stands for, if more than one */
-    uint16_t place;   /* in the program; 0 if unknown */
-    uint16_t process; /* this and the card are indices into the channel */
-    uint8_t kind, card, way, home;
-    uint8_t blocks; /* the call returns only when its copy has ended */
+    int64_t asleep; /* of a call: its thread's time off the CPU since its last call */
+    uint32_t id;    /* the same for a copy and its call */
+    union {
+        uint32_t stream; /* of a kernel or a copy */
+        uint32_t thread; /* of a call */
+    };
+    uint32_t batch;     /* the copies that it stands for, if more than one */
+    uint16_t call_site; /* in the program; 0 if unknown */
+    uint16_t process;   /* this and the card are indices into the channel */
+    uint8_t kind, card;
+    uint8_t direction, memory; /* of a copy; an allocation has only its kind of memory */
+    uint8_t blocks;            /* the call returns only when its copy has ended */
 } bw_program_event;
 
 /* How a card is known in every process. It has no padding, so it can be compared as bytes. */
@@ -72,16 +67,16 @@ typedef enum { BW_CUDA_RECORDER, BW_OPENCL_RECORDER, BW_RECORDERS } bw_recorder;
 enum {
     BW_MOST_USED_CARDS = 64,
     BW_MOST_PROCESSES = 1024,
-    BW_MOST_PLACES = 1 << 14,
-    BW_PLACE_TEXT_BYTES = 8 << 20,
+    BW_MOST_CALL_SITES = 1 << 14,
+    BW_CALL_SITE_TEXT_BYTES = 8 << 20,
     BW_RING_EVENTS = 1 << 18,
 };
 
 /* A place's text is one of these letters, and then its frames. Each is a file, a function and a
  * number, and each of those ends in a zero byte, as does the whole. */
 enum {
-    BW_PYTHON_PLACE = 'p', /* the user's own frame, and any innermost one; numbers are lines */
-    BW_NATIVE_PLACE = 'n', /* the innermost first; files are modules, and numbers their addresses */
+    BW_PYTHON_STACK = 'p', /* the user's own frame, and any innermost one; numbers are lines */
+    BW_NATIVE_STACK = 'n', /* the innermost first; files are modules, and numbers their addresses */
 };
 
 typedef struct {
@@ -111,9 +106,9 @@ typedef struct {
     struct {
         _Atomic uint64_t key;
         _Atomic uint32_t offset, bytes; /* of its text */
-    } places[BW_MOST_PLACES];
-    char text[BW_PLACE_TEXT_BYTES];
+    } call_sites[BW_MOST_CALL_SITES];
+    char text[BW_CALL_SITE_TEXT_BYTES];
     _Alignas(64) bw_slot ring[BW_RING_EVENTS];
-} bw_channel;
+} bw_event_buffer;
 
 #endif

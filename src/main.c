@@ -78,12 +78,12 @@ int main(int argc, char **argv) {
         bw_parse_command_line(&arena, &arguments, getenv("BWTEST_EXCLUDE"), &options, &compat);
     BW_EACH (warning, options.warnings)
         bw_complain("warning: %s", bw_harmless_text(&arena, &compat, *warning));
-    bool watches = !problem && options.command == BW_DO_WATCH && !compat.print;
+    bool profiles = !problem && options.command == BW_DO_PROFILE && !compat.print;
     int status =
-        watches ? bw_watch_command(&arena, &options)
-                : (int)bw_exit_as_tool(&compat, problem ? bw_usage_error(&options, problem)
-                                                        : run_command(&arena, &options, &compat));
-    if (options.for_npd && !watches && status != BW_EXIT_OK)
+        profiles ? bw_profile_command(&arena, &options)
+                 : (int)bw_exit_as_tool(&compat, problem ? bw_usage_error(&options, problem)
+                                                         : run_command(&arena, &options, &compat));
+    if (options.for_npd && !profiles && status != BW_EXIT_OK)
         status = status == BW_EXIT_THRESHOLD ? NPD_PROBLEM : NPD_UNKNOWN;
     bw_arena_free(&arena);
     return status;

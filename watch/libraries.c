@@ -46,9 +46,9 @@ const char *bw_loaded_library(const char *letters) {
 }
 
 static void note_use(uint32_t use) {
-    bw_channel *channel = bw_open_channel();
-    if (channel)
-        channel->uses |= use;
+    bw_event_buffer *shared = bw_open_event_buffer();
+    if (shared)
+        shared->uses |= use;
 }
 
 __attribute__((destructor)) void bw_note_libraries(void) {

@@ -157,16 +157,16 @@ static bool is_installed(const char *file) {
     return strcmp(file, "__init__") == 0;
 }
 
-static void add_frame(bw_place_text *place, const char *frame, char file[PATH_MAX]) {
+static void add_frame(bw_stack_text *call_site, const char *frame, char file[PATH_MAX]) {
     char function[256];
     const char *code = code_of(frame);
     int line = python.line_of(code, offset_in(frame, code));
     encode(pointer_at(code, python.layout->file), file, PATH_MAX);
     encode(pointer_at(code, python.layout->file + 8), function, sizeof function);
-    bw_add_frame(place, file, function, line > 0 ? (uint64_t)line : 0);
+    bw_add_frame(call_site, file, function, line > 0 ? (uint64_t)line : 0);
 }
 
-void bw_describe_python_stack(bw_place_text *place) {
+void bw_describe_python_stack(bw_stack_text *call_site) {
     const char *frame = innermost_frame(), *first = NULL, *own = NULL;
     char *file = malloc(PATH_MAX);
     for (int depth = 0; file && frame && !own && depth < MOST_FRAMES;
@@ -179,8 +179,8 @@ void bw_describe_python_stack(bw_place_text *place) {
         own = is_installed(file) ? NULL : frame;
     }
     if (own)
-        add_frame(place, own, file);
+        add_frame(call_site, own, file);
     if (first != own)
-        add_frame(place, first, file);
+        add_frame(call_site, first, file);
     free(file);
 }

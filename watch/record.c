@@ -1,6 +1,6 @@
 #include "watch/record.h"
 
-#include "watch/places.h"
+#include "watch/call_sites.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@ enum {
 /* The program's calls pass no argument of ours. */
 static struct {
     pthread_once_t once;
-    bw_channel *channel;
+    bw_event_buffer *shared;
     _Atomic uint32_t process; /* its index plus 1, once it has one */
 } self = {.once = PTHREAD_ONCE_INIT};
 
@@ -50,8 +50,8 @@ static void become_new_process(void) {
     memset(&thread, 0, sizeof thread);
 }
 
-static void map_channel(void) {
-    const char *path = secure_getenv(BW_CHANNEL_VARIABLE);
+static void map_event_buffer(void) {
+    const char *path = secure_getenv(BW_EVENT_BUFFER_VARIABLE);
     int file = path ? open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
     struct stat status;
     void *memory = MAP_FAILED;
@@ -59,14 +59,15 @@ static void map_channel(void) {
         return;
     /* Only a sealable file is bwtest's, should another process have taken its number by now. */
     if (fcntl(file, F_GET_SEALS) > 0 && fstat(file, &status) == 0 &&
-        status.st_size == sizeof(bw_channel) && pthread_atfork(NULL, NULL, become_new_process) == 0)
-        memory = mmap(NULL, sizeof(bw_channel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        status.st_size == sizeof(bw_event_buffer) &&
+        pthread_atfork(NULL, NULL, become_new_process) == 0)
+        memory = mmap(NULL, sizeof(bw_event_buffer), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
-    self.channel = memory == MAP_FAILED ? NULL : memory;
+    self.shared = memory == MAP_FAILED ? NULL : memory;
 }
 
-bw_channel *bw_open_channel(void) {
-    return pthread_once(&self.once, map_channel) == 0 ? self.channel : NULL;
+bw_event_buffer *bw_open_event_buffer(void) {
+    return pthread_once(&self.once, map_event_buffer) == 0 ? self.shared : NULL;
 }
 
 static int32_t launcher_rank(void) {
@@ -84,34 +85,34 @@ static int32_t launcher_rank(void) {
 static uint16_t this_process(void) {
     uint32_t known = self.process;
     if (!known) {
-        uint32_t index = self.channel->process_count++;
+        uint32_t index = self.shared->process_count++;
         index = index < BW_MOST_PROCESSES ? index : BW_MOST_PROCESSES - 1;
         if (atomic_compare_exchange_strong(&self.process, &known, index + 1)) {
-            self.channel->processes[index].rank = launcher_rank();
-            self.channel->processes[index].pid = getpid();
+            self.shared->processes[index].rank = launcher_rank();
+            self.shared->processes[index].pid = getpid();
         }
     }
     return (uint16_t)(self.process - 1);
 }
 
 void bw_record(bw_program_event event) {
-    bw_channel *channel = self.channel;
+    bw_event_buffer *shared = self.shared;
     event.process = this_process();
-    for (uint64_t number = channel->claimed;
+    for (uint64_t number = shared->claimed;
          event.card < BW_UNKNOWN_CARD && event.start && event.start <= event.end;) {
-        bw_slot *slot = &channel->ring[number % BW_RING_EVENTS];
+        bw_slot *slot = &shared->ring[number % BW_RING_EVENTS];
         uint64_t lap = number - number % BW_RING_EVENTS, before = number;
         if (slot->turn != lap) {
-            if ((number = channel->claimed) == before)
+            if ((number = shared->claimed) == before)
                 break;
-        } else if (atomic_compare_exchange_weak(&channel->claimed, &number, number + 1)) {
+        } else if (atomic_compare_exchange_weak(&shared->claimed, &number, number + 1)) {
             slot->event = event;
             /* If this took very long, bwtest has given the event up and counted it. */
             (void)atomic_compare_exchange_strong(&slot->turn, &lap, lap + 1);
             return;
         }
     }
-    channel->lost++;
+    shared->lost++;
 }
 
 static int64_t time_asleep(uint64_t now) {
@@ -133,10 +134,10 @@ bw_program_event bw_end_call(bw_call call, bw_program_event event) {
     event.start = call.start;
     event.end = bw_real_time();
     event.asleep = call.asleep;
-    event.lane = thread.id = thread.id ? thread.id : (uint32_t)syscall(SYS_gettid);
+    event.thread = thread.id = thread.id ? thread.id : (uint32_t)syscall(SYS_gettid);
     thread.asleep_at_return = time_asleep(event.end);
-    event.place = bw_this_place(event.kind == BW_COPY_CALL && !event.blocks &&
-                                event.end - event.start < SHORT_CALL_NANOSECONDS);
+    event.call_site = bw_this_call_site(event.kind == BW_COPY_CALL && !event.blocks &&
+                                        event.end - event.start < SHORT_CALL_NANOSECONDS);
     bw_record(event);
     errno = saved;
     return event;
@@ -153,7 +154,7 @@ static uint64_t key_of(const void *data, size_t bytes) {
 uint8_t bw_enter_card(const bw_card_name *name, const char *pci, int number) {
     uint64_t key = key_of(name, sizeof *name);
     for (uint8_t i = 0; i < (uint8_t)BW_MOST_USED_CARDS; i++) {
-        __typeof__(*self.channel->cards) *card = &self.channel->cards[i];
+        __typeof__(*self.shared->cards) *card = &self.shared->cards[i];
         uint64_t found = 0;
         if (atomic_compare_exchange_strong(&card->key, &found, key)) {
             card->name = *name;
@@ -166,42 +167,42 @@ uint8_t bw_enter_card(const bw_card_name *name, const char *pci, int number) {
     return BW_UNKNOWN_CARD;
 }
 
-uint16_t bw_enter_place(const char *text, size_t bytes) {
-    bw_channel *channel = self.channel;
+uint16_t bw_enter_call_site(const char *text, size_t bytes) {
+    bw_event_buffer *shared = self.shared;
     uint64_t key = key_of(text, bytes);
     for (uint64_t probe = 0;
-         probe < MOST_PROBES && channel->text_bytes < BW_PLACE_TEXT_BYTES / 8 * 7; probe++) {
-        uint16_t number = (uint16_t)(1 + (key + probe) % (BW_MOST_PLACES - 1));
+         probe < MOST_PROBES && shared->text_bytes < BW_CALL_SITE_TEXT_BYTES / 8 * 7; probe++) {
+        uint16_t number = (uint16_t)(1 + (key + probe) % (BW_MOST_CALL_SITES - 1));
         uint64_t found = 0;
-        if (atomic_compare_exchange_strong(&channel->places[number].key, &found, key)) {
-            uint32_t offset = atomic_fetch_add(&channel->text_bytes, (uint32_t)bytes);
-            if (offset + bytes > BW_PLACE_TEXT_BYTES)
+        if (atomic_compare_exchange_strong(&shared->call_sites[number].key, &found, key)) {
+            uint32_t offset = atomic_fetch_add(&shared->text_bytes, (uint32_t)bytes);
+            if (offset + bytes > BW_CALL_SITE_TEXT_BYTES)
                 break;
-            memcpy(channel->text + offset, text, bytes);
-            channel->places[number].offset = offset;
-            channel->places[number].bytes = (uint32_t)bytes;
+            memcpy(shared->text + offset, text, bytes);
+            shared->call_sites[number].offset = offset;
+            shared->call_sites[number].bytes = (uint32_t)bytes;
         }
         if (!found || found == key)
             return number;
     }
-    bw_tell_problem("the program makes its calls in too many places, so some have no site");
+    bw_report_problem("the program makes its calls in too many places, so some have no site");
     return 0;
 }
 
 void bw_hold_back(bw_recorder recorder, uint64_t since) {
-    self.channel->processes[this_process()].held_since[recorder] = since;
+    self.shared->processes[this_process()].held_since[recorder] = since;
 }
 
 void bw_set_open(bool open) {
-    self.channel->processes[this_process()].open = open;
+    self.shared->processes[this_process()].open = open;
 }
 
-void bw_tell_problem(const char *format, ...) {
-    if (atomic_exchange(&self.channel->has_problem, 1))
+void bw_report_problem(const char *format, ...) {
+    if (atomic_exchange(&self.shared->has_problem, 1))
         return;
     va_list args;
     va_start(args, format);
-    if (vsnprintf(self.channel->problem, sizeof self.channel->problem, format, args) < 0)
-        self.channel->problem[0] = '\0';
+    if (vsnprintf(self.shared->problem, sizeof self.shared->problem, format, args) < 0)
+        self.shared->problem[0] = '\0';
     va_end(args);
 }

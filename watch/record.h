@@ -12,7 +12,7 @@
 enum { BW_UNKNOWN_CARD = BW_MOST_USED_CARDS };
 
 /* NULL if bwtest is not watching, or cannot be reached. The rest needs it to be there. */
-bw_channel *bw_open_channel(void);
+bw_event_buffer *bw_open_event_buffer(void);
 /* Drops and counts the event if bwtest has fallen behind, or its card is unknown. */
 void bw_record(bw_program_event event);
 /* Records a call of this thread, which began with bw_begin_call and has just returned. */
@@ -26,11 +26,11 @@ bw_program_event bw_end_call(bw_call call, bw_program_event event);
 /* The index of a card in the channel, or BW_UNKNOWN_CARD. */
 uint8_t bw_enter_card(const bw_card_name *name, const char *pci, int number);
 /* The number of a place, or 0 if there is no room. */
-uint16_t bw_enter_place(const char *text, size_t bytes);
+uint16_t bw_enter_call_site(const char *text, size_t bytes);
 void bw_hold_back(bw_recorder recorder, uint64_t since);
 void bw_set_open(bool open);
 /* Keeps the first problem for the report. */
-__attribute__((format(printf, 1, 2))) void bw_tell_problem(const char *format, ...);
+__attribute__((format(printf, 1, 2))) void bw_report_problem(const char *format, ...);
 
 uint64_t bw_real_time(void);
 

@@ -150,7 +150,7 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
         return "--link cannot be combined with --report: saved verdicts stand; try --judge";
     if (bw_known(options->tolerance_percent) && !options->baseline && !report)
         return "--tolerance needs --baseline or --report";
-    if (options->trace && !report && options->command != BW_DO_WATCH &&
+    if (options->trace && !report && options->command != BW_DO_PROFILE &&
         !bw_chosen(options->tests, BW_TEST_OVERLAP, false))
         return "--trace needs --test=overlap, or a program to watch";
     if (options->numa >= 0 && !node_exists(arena, options, &nodes))
@@ -195,7 +195,7 @@ const char *bw_read_options(bw_arena *arena, const bw_option_list *table, const 
         else
             problem = bw_or(problem, take_option(arena, table, arguments, &at, options));
     }
-    options->asked |= options->program.count ? BW_BIT(BW_DO_WATCH) : 0;
+    options->asked |= options->program.count ? BW_BIT(BW_DO_PROFILE) : 0;
     options->command = (bw_command_id)__builtin_ctzll(options->asked | BW_BIT(BW_DO_MEASURE));
     return problem;
 }

@@ -72,7 +72,7 @@ const char *bw_check_scope(bw_arena *arena, bw_request *options) {
                                        [BW_DO_MEASURE] = NULL};
     bw_command_id job = options->command;
     bool measures = MEASURE & BW_BIT(job);
-    if (job == BW_DO_WATCH)
+    if (job == BW_DO_PROFILE)
         return check_watching(arena, options);
     for (size_t i = 0; i < BW_COUNT(scopes); i++) {
         bw_texts names = bw_split(arena, scopes[i].names, ',');

@@ -8,7 +8,7 @@
 bw_exit bw_measure_command(bw_arena *arena, const bw_request *options, const bw_compat *compat);
 bw_exit bw_report_command(bw_arena *arena, const bw_request *options);
 /* Returns the program's exit status, or ends by the signal that ended it. */
-int bw_watch_command(bw_arena *arena, const bw_request *given);
+int bw_profile_command(bw_arena *arena, const bw_request *given);
 bw_exit bw_list_command(bw_arena *arena, const bw_request *options);
 /* --link-of and --judge, which need no backend. */
 bw_exit bw_link_command(bw_arena *arena, const bw_request *options);

@@ -1,16 +1,16 @@
 /* --link-of and --judge, which need no backend. */
 #include "commands/commands.h"
 #include "commands/results.h"
-#include "device/look.h"
+#include "device/idle_link.h"
 #include "judge/rows/shortfall.h"
 #include "judge/rows/verdict.h"
 #include "judge/thresholds.h"
 #include "link/sysfs.h"
 #include "report/page/page.h"
 
-static void draw(bw_arena *arena, const bw_link_look *seen) {
+static void draw(bw_arena *arena, const bw_idle_link *seen) {
     const bw_link *link = &seen->detected;
-    bw_link_facts facts = bw_find_link_facts(arena, link, seen->site);
+    bw_link_facts facts = bw_find_link_facts(arena, link, seen->installation);
     const char *remark =
         bw_known(seen->awake_gb_per_s)
             ? "The link may be idling; run bwtest, or any load, to see its true speed."
@@ -21,12 +21,12 @@ static void draw(bw_arena *arena, const bw_link_look *seen) {
         bw_put_wrapped(stdout, remark, 0, 0);
 }
 
-static double sound_share(bool both_ways) {
-    return both_ways ? BW_TWO_WAY_SHARE : BW_USUAL_SHARE;
+static double healthy_share(bool bidirectional) {
+    return bidirectional ? BW_BIDIRECTIONAL_SHARE : BW_USUAL_SHARE;
 }
 
 static bool is_low(bw_verdict verdict, double gb_per_s, const bw_link *link, bool both) {
-    return verdict == BW_PLAUSIBLE && gb_per_s < sound_share(both) * link->limit_gb_per_s;
+    return verdict == BW_PLAUSIBLE && gb_per_s < healthy_share(both) * link->limit_gb_per_s;
 }
 
 static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
@@ -44,10 +44,10 @@ static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
             arena,
             "plausible, but low: %s is %.0f%% of %s, and a large pinned copy on an idle host gives %.0f%% or more. Pageable memory or a small size would explain it; otherwise run bwtest --check.",
             rate, percent,
-            bw_find_link_facts(arena, link, (bw_site){0}).certainty == BW_SURE_LIMIT
+            bw_find_link_facts(arena, link, (bw_installation){0}).certainty == BW_VISIBLE_LIMIT
                 ? "what the link can carry"
                 : "the link's upper bound",
-            100 * sound_share(both));
+            100 * healthy_share(both));
     if (verdict == BW_PLAUSIBLE)
         return bw_format(
             arena,
@@ -67,7 +67,7 @@ static bw_exit draw_every_gpu(bw_arena *arena, const bw_request *options) {
     BW_EACH (gpu, functions) {
         if (!bw_is_gpu_function(gpu))
             continue;
-        bw_link_look seen = bw_look_at_link(arena, options, &gpu->address);
+        bw_idle_link seen = bw_read_idle_link(arena, options, &gpu->address);
         if (!json) {
             printf("%sGPU %s\n", links.count ? "\n" : "", gpu->address.text);
             draw(arena, &seen);
@@ -83,7 +83,7 @@ static bw_exit draw_every_gpu(bw_arena *arena, const bw_request *options) {
 bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
     if (options->link_of_all)
         return draw_every_gpu(arena, options);
-    bw_link_look seen = bw_look_at_link(arena, options, &options->link_of);
+    bw_idle_link seen = bw_read_idle_link(arena, options, &options->link_of);
     if (options->link_of.text[0] && !seen.known)
         return bw_usage_error(
             options,
@@ -97,9 +97,9 @@ bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
     carrying.limit_gb_per_s *= both ? 2 : 1;
     double rate = options->judge_gb_per_s;
     bw_verdict verdict =
-        bw_known(rate)
-            ? bw_judge_figure(rate, &carrying, given ? NAN : seen.awake_gb_per_s * (both ? 2 : 1))
-            : BW_NO_VERDICT;
+        bw_known(rate) ? bw_judge_bandwidth(rate, &carrying,
+                                            given ? NAN : seen.awake_gb_per_s * (both ? 2 : 1))
+                       : BW_NO_VERDICT;
     if (bw_is(options->format, "json")) {
         written =
             bw_write_link_json(stdout, link, verdict, rate, is_low(verdict, rate, &carrying, both));

@@ -15,7 +15,7 @@ static bool has_format_on_stdout(const bw_request *options) {
 
 bw_exit bw_give_up(const bw_request *options, bw_exit status, const char *problem) {
     bw_writer *write = options->for_npd ? bw_write_npd : bw_write_check;
-    if (options->check && options->command != BW_DO_WATCH && !has_format_on_stdout(options))
+    if (options->check && options->command != BW_DO_PROFILE && !has_format_on_stdout(options))
         (void)bw_finish_stdout(write(stdout, &(bw_report){.trouble = problem}));
     return status;
 }
@@ -53,7 +53,7 @@ static bw_exit read_baseline(bw_results *results, const bw_inputs *inputs) {
         return problem ? bw_give_up(results->options, BW_EXIT_FAILED, problem)
                        : bw_usage_error(results->options, "--baseline holds only the output");
     results->earlier = earlier;
-    results->baseline = bw_index_baseline(results->arena, &earlier, inputs->items[0].in_folder);
+    results->baseline = bw_index_baseline(results->arena, &earlier, inputs->items[0].in_directory);
     return BW_EXIT_OK;
 }
 

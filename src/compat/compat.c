@@ -23,11 +23,11 @@ static const bw_tool *find_tool(const char *name) {
 
 /* The path that was executed shows the link's folder even when PATH has found it. */
 static const bw_tool *tool_of_link(const char *program) {
-    char folder[PATH_MAX], real[PATH_MAX];
+    char directory[PATH_MAX], real[PATH_MAX];
     const char *executed = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
     const char *path = bw_or(executed, program), *name = basename(program);
-    snprintf(folder, sizeof folder, "%.*s.", (int)(basename(path) - path), path);
-    bool demo = realpath(folder, real) && bw_is(basename(real), "demo_suite");
+    snprintf(directory, sizeof directory, "%.*s.", (int)(basename(path) - path), path);
+    bool demo = realpath(directory, real) && bw_is(basename(real), "demo_suite");
     return find_tool(demo && bw_is(name, "bandwidthTest") ? "bandwidthTest-demo" : name);
 }
 
@@ -84,7 +84,7 @@ const char *bw_parse_command_line(bw_arena *arena, const bw_texts *given, const 
         BW_PUSH(arena, options->files, *word);
     options->program.count = 0;
     options->command = BW_DO_MEASURE;
-    if (options->asked & ~BW_BIT(BW_DO_WATCH) || options->check)
+    if (options->asked & ~BW_BIT(BW_DO_PROFILE) || options->check)
         return "--compat cannot be combined with --check, --list, --report, --self-check, --link-of or --judge";
     /* These tools' callers expect every figure, and mean only the GPUs by "all". */
     options->shows_excluded = true;

@@ -35,7 +35,7 @@ bool bw_backend_named(const bw_request *options, const bw_module *module) {
 
 bool bw_backend_wanted(const bw_request *options, const bw_module *module) {
     bool any = !options->backends.count || bw_contains(&options->backends, "all");
-    return bw_backend_named(options, module) || (any && (!module->in_reserve || module->tried));
+    return bw_backend_named(options, module) || (any && (!module->is_fallback || module->tried));
 }
 
 bool bw_needs_every_backend(const bw_request *options, const bw_machine *machine) {
@@ -59,7 +59,7 @@ static bool is_alike(const bw_device *a, const bw_device *b) {
 }
 
 static bool same_driver(const bw_device *a, const bw_device *b) {
-    return a->module == b->module && (a->info.group == b->info.group || a->module->in_reserve);
+    return a->module == b->module && (a->info.group == b->info.group || a->module->is_fallback);
 }
 
 /* The signs that two devices are one card, the surest first. Drivers make up different UUIDs for a
@@ -76,7 +76,7 @@ static bool shows(sign s, const bw_devices *all, const bw_device *a, const bw_de
         if (*other != a && *other != b && is_alike(*other, a) &&
             (same_driver(*other, a) || same_driver(*other, b)))
             return false;
-    return is_alike(a, b) && (!x.pci || !y.pci) && b->module->in_reserve;
+    return is_alike(a, b) && (!x.pci || !y.pci) && b->module->is_fallback;
 }
 
 /* The one earlier card that the device is, if its driver has no device on that yet. */
@@ -96,8 +96,7 @@ static bw_card *find_card(const bw_devices *all, size_t number) {
 }
 
 static int rank(const bw_card *card) {
-    return 3 * card->only_in_reserve +
-           (card->gpu ? card->monitor.attachment == BW_ATTACH_SHARED : 2);
+    return 3 * card->fallback_only + (card->gpu ? card->monitor.attachment == BW_ATTACH_SHARED : 2);
 }
 
 /* The first of a card's devices speaks for it, and soaks it. */
@@ -119,8 +118,8 @@ static int by_card(const void *left, const void *right) {
 
 static int by_backend(const void *left, const void *right) {
     const bw_device *a = *(bw_device *const *)left, *b = *(bw_device *const *)right;
-    if (a->module->in_reserve != b->module->in_reserve)
-        return a->module->in_reserve - b->module->in_reserve;
+    if (a->module->is_fallback != b->module->is_fallback)
+        return a->module->is_fallback - b->module->is_fallback;
     return a->module != b->module ? (a->module > b->module) - (a->module < b->module)
                                   : a->index - b->index;
 }
@@ -149,7 +148,7 @@ void bw_match_cards(bw_arena *arena, bw_machine *machine) {
         bw_card *known = find_card(devices, i);
         if (!known) {
             device->card->number = (int)i;
-            device->card->only_in_reserve = device->module->in_reserve;
+            device->card->fallback_only = device->module->is_fallback;
         } else {
             merge(known, device->card);
             device->card = known;

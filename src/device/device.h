@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     int number;
-    bool gpu, only_in_reserve;
+    bool gpu, fallback_only;
     bool own_graphics; /* the driver lists one of bwtest's workers among the processes that draw */
     const char *uuid;  /* or NULL */
     int numa_node;

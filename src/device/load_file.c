@@ -41,11 +41,11 @@ static bool write_noise(int file, uint64_t bytes) {
 
 /* /tmp is often in memory, and /var/tmp on a disk. */
 static bw_status make_temporary(bw_load_file *file, uint64_t bytes, bw_error *error) {
-    const char *given = getenv("TMPDIR"), *folder = given && *given ? given : "/var/tmp";
+    const char *given = getenv("TMPDIR"), *directory = given && *given ? given : "/var/tmp";
     char path[PATH_MAX];
     errno = ENAMETOOLONG;
     file->name = "the temporary file";
-    file->cached = snprintf(path, sizeof path, "%s/bwtest-XXXXXX", folder) < PATH_MAX
+    file->cached = snprintf(path, sizeof path, "%s/bwtest-XXXXXX", directory) < PATH_MAX
                        ? mkostemp(path, O_CLOEXEC)
                        : -1;
     file->open = file->cached >= 0;
@@ -53,7 +53,7 @@ static bw_status make_temporary(bw_load_file *file, uint64_t bytes, bw_error *er
     if (file->open && unlink(path) == 0 && write_noise(file->cached, bytes))
         return BW_OK;
     return BW_FAIL(error, BW_BAD_FILE,
-                   "cannot make a temporary file in %s: %s; set TMPDIR, or give --file", folder,
+                   "cannot make a temporary file in %s: %s; set TMPDIR, or give --file", directory,
                    strerror(errno));
 }
 

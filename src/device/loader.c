@@ -24,23 +24,24 @@ static const char *relative_module_directory(bw_arena *arena) {
 }
 
 static bw_texts search_path(bw_arena *arena) {
-    bw_texts folders = bw_split(arena, bw_or(getenv("BWTEST_BACKEND_PATH"), ""), ':');
+    bw_texts directories = bw_split(arena, bw_or(getenv("BWTEST_BACKEND_PATH"), ""), ':');
     char executable[PATH_MAX];
     if (realpath("/proc/self/exe", executable)) {
         const char *home = dirname(executable);
-        BW_PUSH(arena, folders, bw_format(arena, "%s/backends/.libs", home)); /* a build tree */
-        BW_PUSH(arena, folders, bw_format(arena, "%s/watch/.libs", home));
-        BW_PUSH(arena, folders, bw_format(arena, "%s/%s", home, relative_module_directory(arena)));
+        BW_PUSH(arena, directories, bw_format(arena, "%s/backends/.libs", home)); /* a build tree */
+        BW_PUSH(arena, directories, bw_format(arena, "%s/watch/.libs", home));
+        BW_PUSH(arena, directories,
+                bw_format(arena, "%s/%s", home, relative_module_directory(arena)));
     }
-    BW_PUSH(arena, folders, BW_PKGLIBDIR);
-    return folders;
+    BW_PUSH(arena, directories, BW_PKGLIBDIR);
+    return directories;
 }
 
 const char *bw_find_installed(bw_arena *arena, const char *file) {
     char real[PATH_MAX];
-    bw_texts folders = search_path(arena);
-    BW_EACH (folder, folders)
-        if (**folder && realpath(bw_format(arena, "%s/%s", *folder, file), real))
+    bw_texts directories = search_path(arena);
+    BW_EACH (directory, directories)
+        if (**directory && realpath(bw_format(arena, "%s/%s", *directory, file), real))
             return bw_format(arena, "%s", real);
     return NULL;
 }
@@ -52,8 +53,8 @@ static void add_module(bw_arena *arena, bw_modules *modules, const char *name, c
     BW_PUSH(arena, *modules, (bw_module){.name = name, .path = path});
 }
 
-static void add_folder(bw_arena *arena, bw_modules *modules, const char *folder) {
-    DIR *listing = opendir(folder);
+static void add_directory(bw_arena *arena, bw_modules *modules, const char *directory) {
+    DIR *listing = opendir(directory);
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
@@ -61,7 +62,7 @@ static void add_folder(bw_arena *arena, bw_modules *modules, const char *folder)
         int length = (int)strlen(file) - (int)strlen("bwtest-.so");
         if (length > 0 && strncmp(file, "bwtest-", 7) == 0 && bw_is(file + 7 + length, ".so"))
             add_module(arena, modules, bw_format(arena, "%.*s", length, file + 7),
-                       bw_format(arena, "%s/%s", folder, file));
+                       bw_format(arena, "%s/%s", directory, file));
     }
     closedir(listing);
 }
@@ -72,13 +73,13 @@ static int by_name(const void *a, const void *b) {
 
 bw_modules bw_find_modules(bw_arena *arena) {
     bw_modules modules = {0};
-    bw_texts folders = search_path(arena), shipped = bw_split(arena, BW_SHIPPED_BACKENDS, ',');
-    BW_EACH (folder, folders)
-        add_folder(arena, &modules, *folder);
+    bw_texts directories = search_path(arena), shipped = bw_split(arena, BW_SHIPPED_BACKENDS, ',');
+    BW_EACH (directory, directories)
+        add_directory(arena, &modules, *directory);
     BW_EACH (name, shipped)
         add_module(arena, &modules, *name, NULL);
     BW_EACH (module, modules) {
-        module->in_reserve = bw_is(module->name, "vulkan");
+        module->is_fallback = bw_is(module->name, "vulkan");
         while (module->rank < shipped.count && !bw_is(shipped.items[module->rank], module->name))
             module->rank++;
     }

@@ -8,7 +8,7 @@
 typedef struct {
     const char *name;
     const char *path; /* NULL for a backend that ships with bwtest and is not installed */
-    bool in_reserve;  /* it is for the cards that no other reaches, unless it is asked for */
+    bool is_fallback; /* it is for the cards that no other reaches, unless it is asked for */
     size_t rank;      /* of two that reach a card, the lower speaks for it */
     bool tried;
     bw_status status;    /* of starting it */

@@ -36,7 +36,7 @@ const char *bw_select(bw_arena *arena, const bw_request *options, bw_machine *ma
     bool any_gpu = false;
     BW_EACH (used, options->used_cards)
         select_used(used, machine);
-    if (options->command == BW_DO_WATCH)
+    if (options->command == BW_DO_PROFILE)
         return NULL;
     BW_EACH (device, machine->devices) {
         if (!bw_backend_wanted(options, (*device)->module))

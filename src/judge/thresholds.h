@@ -7,7 +7,7 @@
 /* Shares of the link's limit. */
 
 /* Links fail by halves: the next narrower or older one delivers under half of this one's limit. */
-#define BW_SOUND_SHARE 0.5
+#define BW_HEALTHY_SHARE 0.5
 /* Sound hosts give 57 to 88%, and a busy one can hold one direction under half, but not this low.
  */
 #define BW_FAULTY_SHARE (1.0 / 3)
@@ -17,11 +17,11 @@
 #define BW_KERNEL_SHARE 0.5
 /* Of twice the limit. Each direction also carries the other's requests: sound hosts give 48% and
  * up. */
-#define BW_TWO_WAY_SHARE 0.4
+#define BW_BIDIRECTIONAL_SHARE 0.4
 /* The directions of most sound hosts are within 13% of each other. */
 #define BW_LOPSIDED_RATIO 0.85
 /* Both ways together should at least match the slower direction alone, but for noise. */
-#define BW_TWO_WAY_RATIO 0.95
+#define BW_BIDIRECTIONAL_RATIO 0.95
 /* A passing disturbance is over after a pause; a fault is not. */
 #define BW_TRIES 3
 #define BW_PAUSE_SECONDS 0.3
@@ -31,7 +31,7 @@
 /* How low a rate each excuse explains. */
 
 /* A remote NUMA node or a busy memory: a tenth of the link, to the nearest percent. */
-#define BW_EXCUSED_SHARE 0.095
+#define BW_BOTTLENECK_SHARE 0.095
 /* Thunderbolt 3 carries about 2.8 GB/s, and a display on the same cable takes some of that. */
 #define BW_TUNNEL_LEAST_GB_PER_S 1.5
 /* A copy that the host's memory holds back lies between these shares of what the CPUs read. */
@@ -122,7 +122,7 @@
  */
 #define BW_RUNNING_SHARE 0.5
 /* Layers differ in size, so a copy may hide behind the kernels of this many turns. */
-#define BW_CARRIED_TURNS 4
+#define BW_CARRIED_STEPS 4
 /* Less than this is loaded in no time by any method. */
 #define BW_LEAST_LOADED_BYTES (128.0 * BW_MIB)
 /* Even one thread loads faster, and pauses less. Otherwise the host is making the data. */
@@ -137,8 +137,8 @@
 #define BW_UNTOUCHED_SHARE 0.1
 /* What being watched adds to a small copy, in seconds and as the most of its time. Joining copies
  * does not save that. */
-#define BW_WATCHED_COPY_SECONDS 2e-6
-#define BW_WATCHED_COPY_SHARE (1.0 / 3)
+#define BW_PROFILED_COPY_SECONDS 2e-6
+#define BW_PROFILED_COPY_SHARE (1.0 / 3)
 /* What a pinned copy reaches of a sound link, where it cannot be measured. */
 #define BW_ESTIMATED_SHARE 0.8
 /* No link to a host is faster, so a map at this rate has moved nothing. */
@@ -183,7 +183,7 @@
 /* Losing one NVLink of four costs more than this, and noise far less. */
 #define BW_ODD_PAIR_RATIO 0.8
 /* A path that loses to the host by less than this does so by noise. */
-#define BW_RELAY_GAIN 1.1
+#define BW_THROUGH_HOST_GAIN 1.1
 /* The slowest sound processors pass a fifth of a link between their slots. */
 #define BW_FAULTY_PATH_SHARE 0.1
 /* Cards of one model on similar hosts differ by a few percent. */

@@ -8,7 +8,7 @@
 enum { BUSY_PERCENT = 20, BUSY_READINGS = 5 };
 
 typedef struct {
-    char folder[PATH_MAX];
+    char directory[PATH_MAX];
     bool integrated, on_fabric;
     bool busy; /* before this process had given it any work */
 } amdgpu_card;
@@ -16,7 +16,7 @@ typedef struct {
 static bool stays_busy(const amdgpu_card *card) {
     for (int i = 0; i < BUSY_READINGS; i++) {
         uint64_t percent;
-        if (!bw_read_number(card->folder, "gpu_busy_percent", "", &percent) ||
+        if (!bw_read_number(card->directory, "gpu_busy_percent", "", &percent) ||
             percent < BUSY_PERCENT)
             return false;
         bw_sleep(0.1);
@@ -29,11 +29,11 @@ static void *open_card(bw_arena *arena, const char *sysfs, const bw_address *add
     amdgpu_card *card = bw_alloc(arena, 1, sizeof *card);
     char metrics[8] = "";
     (void)uuid;
-    if (!address->text[0] || !bw_sysfs_directory(sysfs, address->text, card->folder) ||
+    if (!address->text[0] || !bw_sysfs_directory(sysfs, address->text, card->directory) ||
         !bw_is(bw_sysfs_driver(arena, sysfs, address), "amdgpu"))
         return NULL;
     /* The third byte is the format: 1 for cards, and 2 or 3 for APUs. */
-    card->integrated = bw_read_text(card->folder, "gpu_metrics", metrics, sizeof metrics) &&
+    card->integrated = bw_read_text(card->directory, "gpu_metrics", metrics, sizeof metrics) &&
                        (metrics[2] == 2 || metrics[2] == 3);
     bw_kfd_gpus gpus = bw_read_kfd(arena, sysfs);
     BW_EACH (gpu, gpus) {
@@ -59,15 +59,15 @@ static bool read_card(void *argument, bw_reading reading, uint64_t *value) {
         *value = 2;
         return card->busy;
     case BW_READ_REPLAYS:
-        return bw_read_number(card->folder, "pcie_replay_count", "", value);
+        return bw_read_number(card->directory, "pcie_replay_count", "", value);
     case BW_READ_ECC_CORRECTED:
-        return bw_read_number(card->folder, "ras/umc_err_count", "ce:", value);
+        return bw_read_number(card->directory, "ras/umc_err_count", "ce:", value);
     case BW_READ_ECC_UNCORRECTED:
-        return bw_read_number(card->folder, "ras/umc_err_count", "ue:", value);
+        return bw_read_number(card->directory, "ras/umc_err_count", "ue:", value);
     case BW_READ_FREE_BYTES:
         if (card->integrated || card->on_fabric ||
-            !bw_read_number(card->folder, "mem_info_vram_total", "", &total) ||
-            !bw_read_number(card->folder, "mem_info_vram_used", "", &used))
+            !bw_read_number(card->directory, "mem_info_vram_total", "", &total) ||
+            !bw_read_number(card->directory, "mem_info_vram_used", "", &used))
             return false;
         *value = total - BW_MIN(total, used);
         return true;
@@ -81,7 +81,7 @@ static bool read_text(void *argument, bw_text_reading reading, char *text, unsig
                                         [BW_TEXT_PART_NUMBER] = "product_number",
                                         [BW_TEXT_VBIOS] = "vbios_version"};
     const amdgpu_card *card = argument;
-    return files[reading] && bw_read_text(card->folder, files[reading], text, bytes);
+    return files[reading] && bw_read_text(card->directory, files[reading], text, bytes);
 }
 
 const bw_telemetry_source bw_amdgpu_source = {

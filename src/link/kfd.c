@@ -8,13 +8,13 @@
 
 enum { LINK_XGMI = 11, MOST_NODES = 1024 };
 
-static const char *node_folder(bw_arena *arena, const char *root, uint64_t node) {
+static const char *node_directory(bw_arena *arena, const char *root, uint64_t node) {
     return bw_format(arena, "%s/class/kfd/kfd/topology/nodes/%" PRIu64, root, node);
 }
 
-static uint64_t property(const char *folder, const char *key) {
+static uint64_t property(const char *directory, const char *key) {
     uint64_t value;
-    return bw_read_number(folder, "properties", key, &value) ? value : 0;
+    return bw_read_number(directory, "properties", key, &value) ? value : 0;
 }
 
 static bool on_fabric(bw_arena *arena, const char *root, const char *node) {
@@ -22,7 +22,7 @@ static bool on_fabric(bw_arena *arena, const char *root, const char *node) {
          i++) {
         const char *link = bw_format(arena, "%s/io_links/%" PRIu64, node, i);
         if (property(link, "type ") == LINK_XGMI &&
-            property(node_folder(arena, root, property(link, "node_to ")), "cpu_cores_count "))
+            property(node_directory(arena, root, property(link, "node_to ")), "cpu_cores_count "))
             return true;
     }
     return false;
@@ -40,7 +40,7 @@ static bool integrated(const char *node) {
 bw_kfd_gpus bw_read_kfd(bw_arena *arena, const char *root) {
     bw_kfd_gpus gpus = {0};
     for (uint64_t number = 0; number < MOST_NODES; number++) {
-        const char *node = node_folder(arena, root, number);
+        const char *node = node_directory(arena, root, number);
         if (access(node, F_OK) != 0)
             break;
         unsigned location = (unsigned)property(node, "location_id ");

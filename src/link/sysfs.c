@@ -79,8 +79,8 @@ bool bw_sysfs_path(const char *root, const bw_address *address, bw_path *path) {
 }
 
 const char *bw_sysfs_slot(bw_arena *arena, const char *root, const bw_path *path) {
-    const char *folder = bw_format(arena, "%s/bus/pci/slots", root), *name = NULL;
-    DIR *slots = opendir(folder);
+    const char *directory = bw_format(arena, "%s/bus/pci/slots", root), *name = NULL;
+    DIR *slots = opendir(directory);
     int nearest = -1;
     if (!slots)
         return NULL;
@@ -88,7 +88,7 @@ const char *bw_sysfs_slot(bw_arena *arena, const char *root, const bw_path *path
         char file[NAME_MAX + sizeof "/address"], text[32];
         bw_address address;
         snprintf(file, sizeof file, "%s/address", entry->d_name);
-        if (!bw_read_text(folder, file, text, sizeof text))
+        if (!bw_read_text(directory, file, text, sizeof text))
             continue;
         text[strcspn(text, "\n")] = '\0';
         for (int hop = nearest + 1; hop < path->count && bw_parse_address(text, &address); hop++) {
@@ -135,11 +135,11 @@ uint64_t bw_sysfs_page_cache(const char *root, bool without_cpus) {
     bw_nodes nodes = bw_sysfs_nodes(&arena, root);
     uint64_t bytes = 0, number;
     BW_EACH (node, nodes) {
-        const char *folder = bw_format(&arena, "%s/devices/system/node/node%d", root, *node);
-        if (without_cpus && bw_read_number(folder, "cpulist", "", &number))
+        const char *directory = bw_format(&arena, "%s/devices/system/node/node%d", root, *node);
+        if (without_cpus && bw_read_number(directory, "cpulist", "", &number))
             continue;
         for (size_t i = 0; i < BW_COUNT(lists); i++)
-            if (bw_read_number(folder, "meminfo",
+            if (bw_read_number(directory, "meminfo",
                                bw_format(&arena, "Node %d %s(file):", *node, lists[i]), &number))
                 bytes += number * BW_KIB;
     }

@@ -6,7 +6,7 @@
 
 extern const bw_method bw_copy_method, bw_kernel_method, bw_map_method, bw_staged_method,
     bw_prefetch_method, bw_fault_method, bw_svm_method, bw_untouched_method, bw_chase_method,
-    bw_relay_method, bw_round_trip_method, bw_bar_write_method, bw_bar_read_method;
+    bw_through_host_method, bw_round_trip_method, bw_bar_write_method, bw_bar_read_method;
 
 /* Steps that several methods share. */
 bw_status bw_no_wait(bw_flow *flow, bw_error *error);

@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     bool happened;
     int64_t offset;
-    bw_wrong_bytes bytes;
+    bw_corruption bytes;
 } mismatch;
 
 typedef struct {

@@ -328,7 +328,7 @@ static const bw_field site_fields[] = {
 static const bw_shape site_shape = SHAPE(site_fields);
 #undef RECORD
 
-#define RECORD bw_watched_process
+#define RECORD bw_profiled_process
 static const bw_field process_fields[] = {
     VALUE(pid, BW_INTEGER, 0),
     VALUE(rank, BW_INTEGER, BW_SPARSE),

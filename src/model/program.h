@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     int64_t pid, rank;
     double computing_seconds, waiting_seconds;
-} bw_watched_process;
+} bw_profiled_process;
 
 typedef struct {
     const bw_program_event *event;
@@ -61,7 +61,7 @@ typedef struct {
     double working_seconds, computing_seconds, waiting_seconds; /* of the card that waits most */
     int64_t lost_records;
     bool partial; /* some of its transfers were not seen */
-    BW_LIST(bw_watched_process) processes;
+    BW_LIST(bw_profiled_process) processes;
     bw_transfer_list transfers;
     BW_LIST(bw_advice) advice;
     bw_site_list blocking_sites;

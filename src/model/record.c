@@ -30,7 +30,7 @@ bool bw_deliberate(const bw_result *row) {
     return row->test == BW_TEST_SELF_CHECK;
 }
 
-bool bw_is_false(const bw_result *row) {
+bool bw_is_invalid(const bw_result *row) {
     return row->verdict == BW_INVALID && !bw_deliberate(row);
 }
 
@@ -147,7 +147,7 @@ double bw_run_seconds(const bw_run *run) {
     return rest && !*rest ? (double)timegm(&started) - offset : NAN;
 }
 
-const char *bw_run_key(bw_arena *arena, const bw_run *run, bool figures) {
+const char *bw_run_key(bw_arena *arena, const bw_run *run, bool with_results) {
     bw_arena scratch = {0};
     bw_texts parts = {0};
     BW_PUSH(&scratch, parts, bw_run_name(&scratch, run));
@@ -156,7 +156,7 @@ const char *bw_run_key(bw_arena *arena, const bw_run *run, bool figures) {
     BW_EACH (device, run->devices)
         BW_PUSH(&scratch, parts, bw_name_of(bw_identity_of(device)));
     BW_EACH (row, run->results)
-        if (figures)
+        if (with_results)
             BW_PUSH(&scratch, parts, bw_format(&scratch, "%d:%.6g", row->verdict, row->gb_per_s));
     const char *key = bw_join(arena, &parts, "/");
     bw_arena_free(&scratch);

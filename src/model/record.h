@@ -352,7 +352,7 @@ bool bw_counts_faults(const char *name);
 /* Whether the row is a mistake made on purpose, which says nothing about the machine. */
 bool bw_deliberate(const bw_result *row);
 /* Whether it is invalid, and not on purpose. */
-bool bw_is_false(const bw_result *row);
+bool bw_is_invalid(const bw_result *row);
 /* Whether the row's figure may enter a summary, comparison or threshold. */
 bool bw_usable(const bw_result *row);
 /* Whether it is the row that says most about a link: a pinned, one-way copy by itself. */
@@ -404,7 +404,7 @@ const char *bw_series_key(bw_arena *arena, const bw_result *row);
 /* When it started, in seconds since 1970; NaN if it does not say so readably. */
 double bw_run_seconds(const bw_run *run);
 /* Equal for the copies of one run. Without `figures`, also for those saved before it ended. */
-const char *bw_run_key(bw_arena *arena, const bw_run *run, bool figures);
+const char *bw_run_key(bw_arena *arena, const bw_run *run, bool with_results);
 /* By host, and then the newest first, whatever the order of their files. */
 int bw_compare_runs(const bw_run *a, const bw_run *b);
 /* The host, with the rank if there is one. */

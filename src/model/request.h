@@ -35,7 +35,7 @@ typedef enum {
     BW_DO_HELP,
     BW_DO_VERSION,
     BW_DO_COMPLETE,
-    BW_DO_WATCH,
+    BW_DO_PROFILE,
     BW_DO_JUDGE,
     BW_DO_LINK_OF,
     BW_DO_LIST,

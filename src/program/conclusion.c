@@ -2,7 +2,7 @@
 
 #include "judge/health/checks.h"
 #include "judge/thresholds.h"
-#include "program/savings.h"
+#include "program/advice/kind.h"
 
 #include <inttypes.h>
 

@@ -34,7 +34,7 @@ static void add_input(bw_arena *arena, bw_index *seen, bw_inputs *inputs, bw_inp
     size_t number = bw_index_add(arena, seen, key);
     if (number >= inputs->count)
         BW_PUSH(arena, *inputs, input);
-    inputs->items[number].in_folder &= input.in_folder;
+    inputs->items[number].in_directory &= input.in_directory;
 }
 
 bw_inputs bw_list_inputs(bw_arena *arena, const bw_texts *names) {
@@ -59,7 +59,7 @@ bw_inputs bw_list_inputs(bw_arena *arena, const bw_texts *names) {
 static bw_report read_input(bw_arena *arena, const bw_input *input) {
     bw_report part = {0};
     struct stat status;
-    if (input->in_folder && stat(input->path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (input->in_directory && stat(input->path, &status) == 0 && !S_ISREG(status.st_mode))
         BW_PUSH(arena, part.unreadable,
                 bw_format(arena, "%s: it is not a regular file", input->path));
     else
@@ -76,7 +76,7 @@ static bool is_all_copies(const bw_report *part) {
 
 bool bw_is_earlier_report(const bw_input *input) {
     bw_arena scratch = {0};
-    bw_report part = input->in_folder ? read_input(&scratch, input) : (bw_report){0};
+    bw_report part = input->in_directory ? read_input(&scratch, input) : (bw_report){0};
     bool earlier = is_all_copies(&part);
     bw_arena_free(&scratch);
     return earlier;

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *path;
-    bool in_folder; /* it was not named by itself */
+    bool in_directory; /* it was not named by itself */
 } bw_input;
 
 typedef BW_LIST(bw_input) bw_inputs;

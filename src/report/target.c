@@ -17,16 +17,16 @@ static bool same_node(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static int join(char path[PATH_MAX], const char *folder, const char *name) {
-    return snprintf(path, PATH_MAX, "%s%s%s", *name == '/' ? "" : folder, *name == '/' ? "" : "/",
-                    name) < PATH_MAX
+static int join(char path[PATH_MAX], const char *directory, const char *name) {
+    return snprintf(path, PATH_MAX, "%s%s%s", *name == '/' ? "" : directory,
+                    *name == '/' ? "" : "/", name) < PATH_MAX
                ? 0
                : ENAMETOOLONG;
 }
 
 /* Follows links to a file that need not exist, or to one of this process's descriptors. */
 static int resolve(const char *path, bw_target *t) {
-    char own[32], parts[PATH_MAX], folder[PATH_MAX], name[PATH_MAX];
+    char own[32], parts[PATH_MAX], directory[PATH_MAX], name[PATH_MAX];
     snprintf(own, sizeof own, "/proc/%d/fd", (int)getpid());
     int code = join(t->path, ".", path);
     for (int links = 0; !code && links < MOST_LINKS; links++) {
@@ -35,16 +35,16 @@ static int resolve(const char *path, bw_target *t) {
         snprintf(name, sizeof name, "%s", strrchr(t->path, '/') + 1);
         memcpy(parts, t->path, sizeof parts);
         int64_t number;
-        if (!realpath(dirname(parts), folder))
+        if (!realpath(dirname(parts), directory))
             return errno;
-        if (bw_is(folder, own) && bw_parse_count(name, 0, INT_MAX, &number))
+        if (bw_is(directory, own) && bw_parse_count(name, 0, INT_MAX, &number))
             t->descriptor = (int)number;
-        code = join(t->path, folder, name);
+        code = join(t->path, directory, name);
         ssize_t length = code || t->descriptor >= 0 ? -1 : readlink(t->path, name, sizeof name - 1);
         if (length < 0)
             return code;
         name[length] = '\0';
-        code = join(t->path, folder, name);
+        code = join(t->path, directory, name);
     }
     return code ? code : ELOOP;
 }
@@ -52,13 +52,13 @@ static int resolve(const char *path, bw_target *t) {
 /* Its name is hidden and has no extension, so that no collector or glob picks it up. It takes on
  * the old file's owner, group and mode. Returns its descriptor, or -1 with errno. */
 static int open_temporary(const bw_target *t, char name[PATH_MAX]) {
-    char folder[PATH_MAX];
+    char directory[PATH_MAX];
     struct stat made;
     mode_t mask = umask(0);
     umask(mask);
-    memcpy(folder, t->path, sizeof folder);
+    memcpy(directory, t->path, sizeof directory);
     int file =
-        (errno = join(name, dirname(folder), ".bwtest-XXXXXX")) ? -1 : mkostemp(name, O_CLOEXEC);
+        (errno = join(name, dirname(directory), ".bwtest-XXXXXX")) ? -1 : mkostemp(name, O_CLOEXEC);
     if (file < 0)
         return -1;
     bool differs = t->exists && (fstat(file, &made) != 0 || made.st_uid != t->status.st_uid ||

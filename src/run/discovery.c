@@ -1,7 +1,7 @@
 #include "run/discovery.h"
 
-#include "device/reserve.h"
-#include "run/blame.h"
+#include "device/fallback.h"
+#include "run/worker_failure.h"
 
 /* Orders a module's start, or the description of its next device. `done` counts those orders. */
 static void ask(bw_supervisor *s, bw_module *module, int done) {
@@ -41,11 +41,11 @@ static void take_device(bw_supervisor *s, bw_machine *machine, int index, const 
     BW_PUSH(s->arena, machine->devices, device);
 }
 
-static void start_modules(bw_supervisor *s, bw_machine *machine, bool others, bool reserve) {
+static void start_modules(bw_supervisor *s, bw_machine *machine, bool others, bool fallback) {
     int *done = bw_alloc(s->arena, machine->modules.count, sizeof *done);
     BW_EACH (module, machine->modules) {
         if (module->tried ||
-            !((module->in_reserve ? reserve : others) || bw_backend_wanted(s->options, module)))
+            !((module->is_fallback ? fallback : others) || bw_backend_wanted(s->options, module)))
             continue;
         module->tried = true;
         module->status = BW_STOPPED;
@@ -69,16 +69,16 @@ const char *bw_discover(bw_supervisor *s, bw_machine *machine) {
         return problem;
     start_modules(s, machine,
                   bw_needs_every_backend(s->options, machine) ||
-                      bw_reserve_needs_others(s->arena, s->options, machine),
+                      bw_fallback_needs_others(s->arena, s->options, machine),
                   false);
     if (bw_needs_every_backend(s->options, machine)) /* now that the devices are known */
         start_modules(s, machine, true, false);
     bw_match_cards(s->arena, machine);
-    if (!*s->stop && bw_needs_reserve(s->arena, s->options, machine)) {
+    if (!*s->stop && bw_needs_fallback(s->arena, s->options, machine)) {
         start_modules(s, machine, false, true);
         bw_match_cards(s->arena, machine);
     }
-    bw_trim_reserve(s->arena, s->options, machine);
+    bw_trim_fallback(s->arena, s->options, machine);
     bw_match_cards(s->arena, machine);
     return *s->stop ? NULL : bw_select(s->arena, s->options, machine);
 }

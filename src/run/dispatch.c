@@ -1,6 +1,6 @@
 #include "run/dispatch.h"
 
-#include "run/losses.h"
+#include "run/lost_devices.h"
 #include "run/progress.h"
 
 #define CHECKPOINT_SECONDS 10

@@ -58,7 +58,7 @@ static bool wants_health(const bw_request *options) {
 
 bw_plan bw_make_plan(bw_arena *arena, const bw_request *options, const bw_machine *machine) {
     bw_plan plan = {.arena = arena, .options = options, .room = bw_host_room("/proc", "/sys")};
-    if (options->command == BW_DO_WATCH) {
+    if (options->command == BW_DO_PROFILE) {
         bw_plan_shapes(&plan, &machine->devices);
         return plan;
     }

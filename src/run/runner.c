@@ -32,7 +32,7 @@ static bool is_whole(const bw_request *options, const bw_machine *machine) {
     BW_EACH (module, machine->modules)
         if ((module->status != BW_OK && bw_contains(&options->backends, module->name)) ||
             (module->incomplete && bw_backend_wanted(options, module) &&
-             !(module->in_reserve && options->command == BW_DO_LIST)))
+             !(module->is_fallback && options->command == BW_DO_LIST)))
             return false;
     BW_EACH (device, machine->devices)
         if ((*device)->lost.id)
@@ -116,7 +116,7 @@ bw_run_outcome bw_run_all(bw_arena *arena, const bw_request *options, bw_run *ru
     if (bw_open_supervisor(&supervisor) &&
         !(outcome.usage_error = bw_discover(&supervisor, &machine))) {
         record_machine(arena, options, &machine, NULL, run);
-        if (!*supervisor.stop && options->command != BW_DO_WATCH)
+        if (!*supervisor.stop && options->command != BW_DO_PROFILE)
             bw_find_unseen(arena, options, &machine, run);
         run->complete = run->devices.count && !*supervisor.stop;
         if (run->complete && options->command != BW_DO_LIST && !options->only_cards)

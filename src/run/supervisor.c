@@ -1,7 +1,7 @@
 #include "run/supervisor.h"
 
-#include "run/blame.h"
 #include "run/worker.h"
+#include "run/worker_failure.h"
 #include "util/signals.h"
 
 #include <errno.h>
@@ -103,8 +103,8 @@ bw_worker *bw_idle_worker(bw_supervisor *s, bw_module *module) {
 void bw_give_order(bw_supervisor *s, bw_worker *worker, const bw_message *order) {
     worker->busy = true;
     worker->holding = order->head.kind == BW_MEASURE;
-    worker->patience =
-        bw_patience_for(s->options, order->head.kind, &order->head.job, !worker->started);
+    worker->timeouts =
+        bw_timeouts_for(s->options, order->head.kind, &order->head.job, !worker->started);
     worker->started = true;
     (void)bw_send(worker->socket, order); /* a worker that is gone shows in bw_await_news */
 }
@@ -195,7 +195,7 @@ static void count_tick(bw_supervisor *s) {
         if (!worker->busy || !worker->progress || is_stopped(worker))
             continue;
         unsigned progress = *worker->progress;
-        bw_patience *clock = &worker->patience;
+        bw_timeouts *clock = &worker->timeouts;
         clock->busy_seconds += TICK_SECONDS;
         clock->idle_seconds =
             progress == worker->seen_progress ? clock->idle_seconds + TICK_SECONDS : 0;
@@ -224,7 +224,7 @@ static void await_input(bw_supervisor *s, struct pollfd *sources) {
 /* The result's worker is NULL if there is no news. */
 static bw_news hear(bw_supervisor *s, bw_worker *worker, bw_arena *arena) {
     bw_news news = {.worker = worker};
-    bw_patience *patience = &worker->patience;
+    bw_timeouts *timeouts = &worker->timeouts;
     bw_receipt receipt =
         worker->refusal ? BW_CLOSED
                         : bw_receive(worker->socket, false, &worker->inbox, arena, &news.message);
@@ -234,14 +234,14 @@ static bw_news hear(bw_supervisor *s, bw_worker *worker, bw_arena *arena) {
         worker->busy = news.message.head.kind == BW_INTERIM;
         return news;
     }
-    news.loss = bw_overdue(s->arena, patience, s->past_deadline);
+    news.loss = bw_overdue(s->arena, timeouts, s->past_deadline);
     if (news.loss.id) {
         bw_kill_worker(s, worker);
         return news;
     }
-    if (!(patience->aside_seconds > 0 && patience->idle_seconds > patience->aside_seconds))
+    if (!(timeouts->aside_seconds > 0 && timeouts->idle_seconds > timeouts->aside_seconds))
         return (bw_news){0};
-    patience->aside_seconds = 0;
+    timeouts->aside_seconds = 0;
     worker->aside = true;
     return news;
 }
@@ -253,7 +253,7 @@ static bool any_awaited(const bw_supervisor *s) {
     return false;
 }
 
-static bool out_of_patience(const bw_supervisor *s) {
+static bool timed_out(const bw_supervisor *s) {
     return *s->stop &&
            s->seconds > s->stopped_at + (s->past_deadline ? DEADLINE_GRACE_SECONDS : GRACE_SECONDS);
 }
@@ -263,7 +263,7 @@ bw_news bw_await_news(bw_supervisor *s, bw_arena *arena) {
     struct pollfd *sources = bw_alloc(&scratch, 2 * s->workers.count + 1, sizeof *sources);
     bw_news news = {0};
     for (bool last = false; !news.worker && !last && any_awaited(s);) {
-        last = out_of_patience(s);
+        last = timed_out(s);
         if (!last)
             await_input(s, sources);
         count_tick(s);

@@ -3,7 +3,7 @@
 #ifndef BW_SUPERVISOR_H
 #define BW_SUPERVISOR_H
 
-#include "run/patience.h"
+#include "run/timeouts.h"
 
 #include <sys/types.h>
 
@@ -21,7 +21,7 @@ typedef struct {
     bool started;
     atomic_uint *progress; /* shared with it */
     unsigned seen_progress;
-    bw_patience patience;
+    bw_timeouts timeouts;
 } bw_worker;
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "run/task.h"
 
-#include "run/blame.h"
+#include "run/worker_failure.h"
 
 void bw_start_task(bw_supervisor *s, bw_task *task) {
     bw_job *job = &task->job;

@@ -1,6 +1,6 @@
 #include "run/worker.h"
 
-#include "suites/tries.h"
+#include "suites/retries.h"
 
 #include <string.h>
 #include <sys/ioctl.h>

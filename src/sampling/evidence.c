@@ -135,8 +135,8 @@ void bw_open_evidence(bw_flow *flow) {
     flow->evidence.card_numa_node = flow->spec.mover->device->card->numa_node;
     flow->evidence.platform = &bw_monitor_of(flow->spec.mover)->platform;
     const bw_link *expected = &flow->spec.mover->process->options->expected_link;
-    flow->evidence.site =
-        (bw_site){monitors[0]->chassis, bw_pcie_state(expected->generation, expected->width)};
+    flow->evidence.site = (bw_installation){monitors[0]->chassis,
+                                            bw_pcie_state(expected->generation, expected->width)};
     flow->evidence.is_part = flow->state.flows_at_once > 1;
     flow->evidence.launch_seconds = flow->spec.mover->launch_seconds;
     count_other_processes(flow);

@@ -97,7 +97,7 @@ typedef struct {
     bool source_kept;        /* from the last sample, with its seed */
     bool ending;             /* a method with a depth is to start no more transfers */
     uint64_t checked_bytes;
-    bw_wrong_bytes wrong; /* `check` may add what it knows about a mismatch */
+    bw_corruption wrong; /* `check` may add what it knows about a mismatch */
     bw_queue *queue;
     bw_stamps stamps;
     bw_flow *opposite;              /* the other direction, where one kernel moves both */

@@ -60,7 +60,7 @@ static bw_status arm(sampler *s, bw_flow *flow, bw_error *error) {
 static bw_status check(sampler *s, bw_flow *flow, bw_error *error) {
     const bw_method *method = flow->spec.method;
     int64_t bad = -1;
-    flow->state.wrong = (bw_wrong_bytes){.bits = -1};
+    flow->state.wrong = (bw_corruption){.bits = -1};
     BW_TRY((method->check ? method->check : bw_flow_check)(flow, &bad, error));
     flow->state.checked_bytes += method->depth ? 0 : flow->evidence.bytes;
     if (flow->evidence.first_bad_offset < 0)

@@ -15,7 +15,7 @@ typedef struct bw_job {
     bool keeps_contexts;  /* of the cards that it does not need, for a later job */
     bool is_last;         /* of one of its devices, for now */
     double stall_seconds; /* if above 0, it has hung after so long without progress */
-    bool may_relay;       /* through the host, between cards that have no direct path */
+    bool may_use_host;    /* through the host, between cards that have no direct path */
     uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
     bw_feature kind;
     const bw_method *method;

@@ -18,7 +18,7 @@ static uint64_t bytes_from_disks(void) {
 
 static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_error *error) {
     BW_TRY(bw_open_load_file(&process->file, process->options->file, (uint64_t)row->bytes, error));
-    if (process->options->command != BW_DO_WATCH) /* there, the report would wait for the disk */
+    if (process->options->command != BW_DO_PROFILE) /* there, the report would wait for the disk */
         BW_TRY(bw_settle_load_file(&process->file, error));
     if (job->spec.from_disk && process->file.direct < 0)
         return BW_FAIL(error, BW_UNSUPPORTED, "the file system has no direct I/O, or no disk");

@@ -1,5 +1,5 @@
 /* The overlap test: one upload, compute, download job in chunks, issued in different ways. */
-#include "judge/rows/timeline.h"
+#include "judge/rows/overlap_spans.h"
 #include "judge/thresholds.h"
 #include "sampling/evidence.h"
 #include "sampling/sampler.h"

@@ -59,20 +59,20 @@ static void add_flow(exchange *e, bw_open_device *sender, bw_open_device *receiv
     bw_flow flow = bw_job_flow(e->job, e->pattern->pulls ? receiver : sender, BW_D2D);
     flow.spec.source.device = sender;
     flow.spec.destination.device = receiver;
-    flow.spec.method = direct ? e->job->method : &bw_relay_method;
+    flow.spec.method = direct ? e->job->method : &bw_through_host_method;
     BW_PUSH(&e->process->scratch, e->flows, flow);
 }
 
 /* Many processors pass traffic between their slots more slowly than it goes through the memory. */
 static bw_status try_relay(exchange *e, bw_open_device *a, bw_open_device *b, bw_result *row,
                            bw_error *error) {
-    bw_result relayed = e->job->row;
+    bw_result through_host = e->job->row;
     add_flow(e, a, b, false);
-    bw_status status = bw_measure(&e->flows.items[e->flows.count - 1], 1, &relayed, error);
-    if (status == BW_OK && !relayed.verified)
-        *row = relayed; /* wrong bytes matter more than a rate */
-    else if (status == BW_OK && bw_usable(&relayed))
-        row->relay_gb_per_s = relayed.gb_per_s;
+    bw_status status = bw_measure(&e->flows.items[e->flows.count - 1], 1, &through_host, error);
+    if (status == BW_OK && !through_host.verified)
+        *row = through_host; /* wrong bytes matter more than a rate */
+    else if (status == BW_OK && bw_usable(&through_host))
+        row->relay_gb_per_s = through_host.gb_per_s;
     return status == BW_UNSUPPORTED || status == BW_NO_MEMORY ? BW_OK : status;
 }
 
@@ -88,13 +88,13 @@ static bw_status measure_pair(exchange *e, bw_result *row, bw_error *error) {
     bw_status status = enable_both(e, a, b, error);
     if (status != BW_OK && status != BW_UNSUPPORTED)
         return status;
-    if (status != BW_OK && !e->job->may_relay)
+    if (status != BW_OK && !e->job->may_use_host)
         return skip_for_lack_of_path(row, error);
     add_flow(e, a, b, status == BW_OK);
     if (row->direction == BW_BIDIR)
         add_flow(e, b, a, status == BW_OK);
     BW_TRY(bw_measure(e->flows.items, e->flows.count, row, error));
-    bool comparable = (e->job->may_relay || bw_is_path_check(row)) && row->direction == BW_D2D;
+    bool comparable = (e->job->may_use_host || bw_is_path_check(row)) && row->direction == BW_D2D;
     return comparable && e->flows.items->state.route == BW_PEER_PCIE && bw_is_low(row)
                ? try_relay(e, a, b, row, error)
                : BW_OK;
@@ -221,7 +221,8 @@ static void plan_pattern(bw_plan *plan, const bw_devices *devices, const pattern
     job.row.variant = p->variant;
     job.method = method;
     job.detail = (int)(p - patterns);
-    job.may_relay = !p->variant && method == &bw_copy_method && !plan->options->direct_peers_only;
+    job.may_use_host =
+        !p->variant && method == &bw_copy_method && !plan->options->direct_peers_only;
     if (devices->count == 1) {
         job.row.no_direct_path = true;
         job.skip = NO_DIRECT_PATH ", and one is selected";

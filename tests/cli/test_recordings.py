@@ -26,7 +26,7 @@ def as_line(event):
 class Recordings(Watch):
     def test_each_gets_its_advice_and_about_what_mending_saved(self):
         sources = SOURCE / "tests/programs/replay.c", SOURCE / "watch/record.c"
-        (self.dir / "none.c").write_text("int bw_this_place(void) { return 0; }")
+        (self.dir / "none.c").write_text("int bw_this_call_site(void) { return 0; }")
         replay = self.compile("replay", *sources, self.dir / "none.c")
         expected = json.loads((SOURCE / "tests/data/recordings/expected.json").read_text())
         self.assertGreater(len(expected), 5)

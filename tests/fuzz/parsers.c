@@ -70,13 +70,13 @@ static void try_sysfs(bw_arena *arena, const bw_texts *lines) {
     static const char *const files[] = {"current_link_speed", "current_link_width", "vendor",
                                         "max_link_speed",     "max_link_width",     "class",
                                         "removable",          "numa_node"};
-    static const char *const folders[] = {"bus", "bus/pci", "bus/pci/devices"};
+    static const char *const directories[] = {"bus", "bus/pci", "bus/pci/devices"};
     char *root = bw_format(arena, "%s/bwtest-XXXXXX", bw_or(getenv("TMPDIR"), "/tmp"));
     const char *below = "hops";
     bw_address address = {""};
     REQUIRE(mkdtemp(root) && mkdir(bw_format(arena, "%s/%s", root, below), 0700) == 0);
-    for (size_t i = 0; i < BW_COUNT(folders); i++)
-        REQUIRE(mkdir(bw_format(arena, "%s/%s", root, folders[i]), 0700) == 0);
+    for (size_t i = 0; i < BW_COUNT(directories); i++)
+        REQUIRE(mkdir(bw_format(arena, "%s/%s", root, directories[i]), 0700) == 0);
     for (size_t i = 0; i < lines->count && i < 40 * BW_COUNT(files); i++) {
         if (i % BW_COUNT(files) == 0) {
             address = bw_make_address(0, (unsigned)(i / BW_COUNT(files)), 0, 0);

@@ -12,24 +12,25 @@ static uint64_t next(char **at) {
 
 int main(void) {
     bw_card_name name = {.backend = "cuda", .uuid[15] = 1};
-    if (!bw_open_channel())
+    if (!bw_open_event_buffer())
         return 1;
     uint64_t origin = bw_real_time();
     uint8_t card = bw_enter_card(&name, "", 0);
-    for (char line[256], *at, place[64]; (at = fgets(line, sizeof line, stdin));) {
+    for (char line[256], *at, call_site[64]; (at = fgets(line, sizeof line, stdin));) {
         bw_program_event event = {.card = card, .kind = (uint8_t)next(&at)};
         event.start = origin + next(&at);
         event.end = event.start + next(&at);
-        event.lane = (uint32_t)next(&at);
+        event.stream = (uint32_t)next(&at);
         event.id = (uint32_t)next(&at);
         event.bytes = next(&at);
-        event.way = (uint8_t)next(&at);
-        event.home = (uint8_t)next(&at);
+        event.direction = next(&at) ? BW_D2H : BW_H2D;
+        uint64_t memory = next(&at);
+        event.memory = (uint8_t)(memory < 4 ? BW_PAGEABLE + memory : BW_DEVICE_MEMORY);
         event.blocks = (uint8_t)next(&at);
         event.asleep = (int64_t)next(&at);
-        int bytes =
-            snprintf(place, sizeof place, "pprogram.py%cwork%c%" PRIu64 "%c", 0, 0, next(&at), 0);
-        event.place = bw_enter_place(place, (size_t)bytes + 1);
+        int bytes = snprintf(call_site, sizeof call_site, "pprogram.py%cwork%c%" PRIu64 "%c", 0, 0,
+                             next(&at), 0);
+        event.call_site = bw_enter_call_site(call_site, (size_t)bytes + 1);
         bw_record(event);
     }
     return 0;

@@ -1,13 +1,13 @@
 /* The analysis of a watched program, on made-up events. Times are in milliseconds. */
 #include "judge/thresholds.h"
 #include "model/fields.h"
-#include "program/advice.h"
-#include "program/savings.h"
+#include "program/transfers.h"
 #include "unit.h"
 
 static bw_arena arena;
 static bw_order *order;
-static bw_analysis *analysis;
+static bw_program_timeline *timeline;
+static bw_advisor *advisor;
 static bw_program_event common; /* the card, the process and the place of the next events */
 static double now;
 
@@ -15,9 +15,10 @@ enum { MB = 1000000, PINNED_GB_PER_S = 50 };
 
 static void begin(void) {
     bw_arena_free(&arena);
-    analysis = bw_new_analysis(&arena);
-    order = bw_new_order(&arena, bw_analyse, analysis);
-    common = (bw_program_event){.place = 1, .lane = 1};
+    advisor = bw_new_advisor(&arena);
+    timeline = bw_new_timeline(&arena, bw_read_step, advisor);
+    order = bw_new_order(&arena, bw_add_to_timeline, timeline);
+    common = (bw_program_event){.call_site = 1, .stream = 1};
     now = 1000;
 }
 
@@ -35,13 +36,14 @@ static void kernel(double length) {
 }
 
 /* A copy, whose call began so long before it. */
-static void copy(bw_way way, bw_home home, double bytes, double length, double waited) {
+static void copy(bw_direction direction, bw_memory memory, double bytes, double length,
+                 double waited) {
     common.id++;
     common.blocks = waited >= 0;
     common.address = 0;
     add(BW_COPY_CALL, now - fmax(waited, 0), waited >= 0 ? waited + length : 0);
-    common.way = (uint8_t)way;
-    common.home = (uint8_t)home;
+    common.direction = (uint8_t)direction;
+    common.memory = (uint8_t)memory;
     common.bytes = (uint64_t)bytes;
     add(BW_COPY_RAN, now, length);
     common.asleep = 0;
@@ -49,33 +51,48 @@ static void copy(bw_way way, bw_home home, double bytes, double length, double w
 }
 
 static void call(bw_event_kind kind, double length) {
-    common.home = BW_IN_PINNED;
+    common.memory = BW_PINNED;
     add(kind, now, length);
     now += length;
 }
 
-static bw_savings savings_at(double link_share) {
-    bw_rates rates = {.pinning = 2e9, .ring = 40e9, .link_share = link_share};
-    bw_card_times times;
-    for (size_t i = 0; i < (size_t)BW_TO_PEER * BW_SIZE_CLASSES; i++)
-        rates.copies[i % 2][i / 2] =
-            (__typeof__(**rates.copies)){PINNED_GB_PER_S * 1e9, 10e9, i % 2 ? 2e9 : NAN};
+static bw_profiled_gpu gpu_number(size_t index) {
+    bw_profiled_gpu gpu = {.index = index, .timeline = bw_timeline_of_gpu(timeline, index)};
+    assert_non_null(gpu.timeline);
+    bw_blank(&bw_device_shape, &gpu.device);
+    return gpu;
+}
+
+static bw_estimates savings_at(double link_share) {
     bw_settle_order(order, UINT64_MAX);
-    assert_true(bw_times_of_card(analysis, 0, &times));
-    bw_savings found = bw_find_savings(&times, &rates);
+    bw_profiled_gpu gpu = gpu_number(0);
+    bw_link_speeds speeds = {
+        .pinning = 2e9, .ring = 40e9, .link_share = link_share, .link = &gpu.device.link};
+    for (size_t size = 0; size < BW_SIZE_CLASSES; size++) {
+        speeds.copies[BW_H2D][size] = (struct bw_copy_speeds){PINNED_GB_PER_S * 1e9, 10e9, NAN};
+        speeds.copies[BW_D2H][size] = (struct bw_copy_speeds){PINNED_GB_PER_S * 1e9, 10e9, 2e9};
+    }
+    bw_estimates found = bw_estimate_changes(&arena, advisor, &gpu, &speeds);
     for (bw_change change = BW_PIN_MEMORY; change < BW_CHANGE_END; change++)
-        found.seconds[change] *= bw_is_worth_saving(found.seconds[change], times.working);
+        found.of[change].seconds *=
+            bw_is_worth_saving(found.of[change].seconds, gpu.timeline->working_seconds);
     return found;
+}
+
+static const bw_program_site *line_seven(void *context, size_t call_site) {
+    static const bw_program_site site = {.file = "a.py", .line = 7};
+    return call_site == 1 ? &site : context;
 }
 
 /* That change saves so many milliseconds, and only those in `others` are advised beside it. */
 static void expect(bw_change change, double milliseconds, bw_word_set others) {
-    bw_savings found = savings_at(1);
+    bw_estimates found = savings_at(1);
     for (bw_change other = BW_PIN_MEMORY; other < BW_CHANGE_END; other++)
         if (other == change)
-            assert_in_range(found.seconds[other] * 1e3, 0.97 * milliseconds, 1.03 * milliseconds);
+            assert_in_range(found.of[other].seconds * 1e3, 0.97 * milliseconds,
+                            1.03 * milliseconds);
         else if (!(others & BW_BIT(other)))
-            assert_int_equal(found.seconds[other] > 0 ? other : 0, 0);
+            assert_int_equal(found.of[other].seconds > 0 ? other : 0, 0);
 }
 
 static void expect_nothing(void) {
@@ -88,7 +105,7 @@ static void read_losses(int steps, double computing, double waited, double prepa
         now += preparing;
         kernel(computing);
         common.asleep = (int64_t)(asleep * 1e6);
-        copy(BW_DOWN, BW_IN_PINNED, 4, 0.001, waited);
+        copy(BW_D2H, BW_PINNED, 4, 0.001, waited);
     }
 }
 
@@ -111,19 +128,19 @@ TEST(small_copies_are_joined_only_without_kernels_between) {
     for (int blocks = 0; blocks < 2; blocks++) {
         begin();
         for (int i = 0; i < 10000; i++)
-            copy(BW_UP, BW_IN_PINNED, 100, 0.002, blocks - 1), now += 0.008;
+            copy(BW_H2D, BW_PINNED, 100, 0.002, blocks - 1), now += 0.008;
         expect(BW_JOIN_COPIES, 80, 0);
     }
     begin(), read_losses(10000, 0.01, 0.01, 0, 0), expect_nothing();
     begin();
     for (int i = 0; i < 10000; i++)
-        copy(BW_UP, BW_IN_PINNED, 100, 0.0001, -1), now += 0.031;
+        copy(BW_H2D, BW_PINNED, 100, 0.0001, -1), now += 0.031;
     expect_nothing();
 }
 
-static void take_turns(bw_home home, double copying, double computing, double pause) {
+static void take_turns(bw_memory memory, double copying, double computing, double pause) {
     for (int i = 0; i < 100; i++) {
-        copy(BW_UP, home, copying * MB * (home == BW_IN_PINNED ? PINNED_GB_PER_S : 10), copying,
+        copy(BW_H2D, memory, copying * MB * (memory == BW_PINNED ? PINNED_GB_PER_S : 10), copying,
              -1);
         kernel(computing);
         now += pause;
@@ -131,21 +148,20 @@ static void take_turns(bw_home home, double copying, double computing, double pa
 }
 
 TEST(copies_that_take_turns_with_kernels) {
-    begin(), take_turns(BW_IN_PINNED, 4, 5, 0), expect(BW_OVERLAP_COPIES, 400, 0);
-    begin(), take_turns(BW_IN_PINNED, 9, 1, 0),
-        expect(BW_OVERLAP_COPIES, 100, BW_BIT(BW_MOVE_LESS));
+    begin(), take_turns(BW_PINNED, 4, 5, 0), expect(BW_OVERLAP_COPIES, 400, 0);
+    begin(), take_turns(BW_PINNED, 9, 1, 0), expect(BW_OVERLAP_COPIES, 100, BW_BIT(BW_MOVE_LESS));
     expect(BW_MOVE_LESS, 900, BW_BIT(BW_OVERLAP_COPIES));
-    assert_near(savings_at(0.25).seconds[BW_FASTER_LINK], 0.675);
-    begin(), take_turns(BW_IN_PAGEABLE, 15, 20, 0),
+    assert_near(savings_at(0.25).of[BW_FASTER_LINK].seconds, 0.675);
+    begin(), take_turns(BW_PAGEABLE, 15, 20, 0),
         expect(BW_PIN_MEMORY, 1125, BW_BIT(BW_OVERLAP_COPIES));
-    begin(), take_turns(BW_IN_PINNED, 2, 2, 10), expect_nothing(); /* the host never waits */
+    begin(), take_turns(BW_PINNED, 2, 2, 10), expect_nothing(); /* the host never waits */
 }
 
 TEST(copies_beside_kernels_cost_nothing) {
     begin();
     for (int i = 0; i < 100; i++) {
         add(BW_KERNEL_RAN, now, 5);
-        copy(BW_UP, BW_IN_PAGEABLE, 50 * MB, 5, 0);
+        copy(BW_H2D, BW_PAGEABLE, 50 * MB, 5, 0);
     }
     expect_nothing();
 }
@@ -154,7 +170,7 @@ TEST(downloads_into_new_pages_are_told_by_their_rate) {
     for (int fresh = 0; fresh < 2; fresh++) {
         begin();
         for (int i = 0; i < 10; i++)
-            copy(BW_DOWN, BW_IN_PAGEABLE, 100 * MB, fresh ? 50 : 10, 0);
+            copy(BW_D2H, BW_PAGEABLE, 100 * MB, fresh ? 50 : 10, 0);
         expect(fresh ? BW_REUSE_PINNED : BW_PIN_MEMORY, fresh ? 430 : 30, 0);
     }
 }
@@ -164,7 +180,8 @@ TEST(data_that_comes_straight_back) {
         begin();
         for (int i = 0; i < 20; i++) {
             common = (bw_program_event){.id = common.id + 1,
-                                        .way = i % 2 ? BW_UP : BW_DOWN,
+                                        .direction = i % 2 ? BW_H2D : BW_D2H,
+                                        .memory = BW_PAGEABLE,
                                         .address = 4096 + (i % 2 ? other : 0)};
             add(BW_COPY_CALL, now, 10);
             common.bytes = 100 * (uint64_t)MB;
@@ -179,9 +196,9 @@ TEST(buffers_count_when_they_are_obtained_again) {
     for (int releases = 0; releases < 2; releases++) {
         begin();
         for (int i = 0; i < 51; i++) {
-            call(BW_OBTAIN_CALL, 3);
+            call(BW_ALLOCATE_CALL, 3);
             kernel(5);
-            call(releases ? BW_RELEASE_CALL : BW_OBTAIN_CALL, 1);
+            call(releases ? BW_FREE_CALL : BW_ALLOCATE_CALL, 1);
         }
         expect(BW_KEEP_BUFFERS, 200 * releases, 0);
     }
@@ -191,7 +208,7 @@ TEST(loading_leaves_the_link_idle) {
     for (int slow = 0; slow < 2; slow++) {
         begin();
         for (int i = 0; i < 40; i++)
-            copy(BW_UP, BW_IN_PINNED, 50 * MB, 1, -1), now += slow ? 400 : 9;
+            copy(BW_H2D, BW_PINNED, 50 * MB, 1, -1), now += slow ? 400 : 9;
         expect(BW_LOAD_FASTER, slow ? 0 : 341, 0); /* at 0.1 GB/s, the host is making the data */
     }
 }
@@ -200,7 +217,7 @@ TEST(processes_that_share_a_card_save_its_time_once) {
     begin();
     for (uint16_t process = 0; process < 4; process++) {
         common.process = process;
-        common.lane = process + 1U;
+        common.stream = process + 1U;
         now = 1000;
         read_losses(101, 5, 5, 4, 0);
     }
@@ -212,21 +229,17 @@ TEST(processes_that_share_a_card_save_its_time_once) {
 }
 
 TEST(of_several_cards_the_one_that_gains_most_counts) {
-    bw_worked_cards cards = {0};
+    bw_profiled_gpus cards = {0};
     bw_run run = {.program.framework = BW_PLAIN_CUDA};
     begin();
-    for (; common.card < 2; common.card++, common.lane++)
+    for (; common.card < 2; common.card++, common.stream++)
         read_losses(common.card ? 101 : 51, 5, 5, 4, 0);
     bw_settle_order(order, UINT64_MAX);
-    for (size_t i = 0; i < 2; i++) {
-        bw_worked_card card;
-        bw_blank(&bw_device_shape, &card.device);
-        assert_true(bw_times_of_card(analysis, i, &card.times));
-        BW_PUSH(&arena, cards, card);
-    }
-    bw_site_finder *sites = bw_alloc(&arena, 1, sizeof *sites);
-    sites->known[1] = &(bw_program_site){.file = "a.py", .line = 7};
-    bw_advise_program(&arena, &cards, sites, &run);
+    for (size_t i = 0; i < 2; i++)
+        BW_PUSH(&arena, cards, gpu_number(i));
+    bw_site_source sites = {line_seven, NULL};
+    bw_add_transfers(&arena, &cards, &sites, &run);
+    bw_advise_program(&arena, advisor, &cards, &sites, &run);
     assert_int_equal(run.program.advice.count, 1);
     assert_near(run.program.advice.items->seconds_saved, 0.4);
     assert_int_equal(run.program.blocking_sites.items->count, 152);
@@ -236,22 +249,25 @@ TEST(no_events_give_a_saving_beyond_the_time_there_is) {
     for (uint64_t seed = 1, round = 0; round < 20; round++) {
         begin();
         for (int i = 0; i < 2000; i++) {
-            common = (bw_program_event){.id = (uint32_t)random_below(&seed, 500),
-                                        .lane = (uint32_t)random_below(&seed, 3),
-                                        .place = (uint16_t)random_below(&seed, 5),
-                                        .way = (uint8_t)random_below(&seed, BW_WAYS),
-                                        .home = (uint8_t)random_below(&seed, BW_HOMES),
-                                        .blocks = (uint8_t)random_below(&seed, 2),
-                                        .bytes = UINT64_C(1) << random_below(&seed, 30)};
+            common = (bw_program_event){
+                .id = (uint32_t)random_below(&seed, 500),
+                .stream = (uint32_t)random_below(&seed, 3),
+                .call_site = (uint16_t)random_below(&seed, 5),
+                .direction =
+                    (uint8_t)(random_below(&seed, 3) ? BW_H2D + random_below(&seed, 2) : BW_D2D),
+                .memory = (uint8_t)(BW_PAGEABLE + random_below(&seed, 4)),
+                .blocks = (uint8_t)random_below(&seed, 2),
+                .bytes = UINT64_C(1) << random_below(&seed, 30)};
             add((bw_event_kind)random_below(&seed, BW_EVENT_KINDS),
                 1 + (double)random_below(&seed, 2000), (double)random_below(&seed, 3000) / 1000);
             if (!random_below(&seed, 500))
                 bw_settle_order(order, random_below(&seed, 2000000000));
         }
-        bw_savings found = savings_at(0.5);
+        bw_estimates found = savings_at(0.5);
         for (bw_change change = BW_PIN_MEMORY; change < BW_CHANGE_END; change++)
-            assert_true(found.seconds[change] >= 0 && found.seconds[change] <= found.waiting &&
-                        found.waiting <= 2.003);
+            assert_true(found.of[change].seconds >= 0 &&
+                        found.of[change].seconds <= found.waiting_seconds &&
+                        found.waiting_seconds <= 2.003);
     }
 }
 

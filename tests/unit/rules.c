@@ -3,7 +3,7 @@
 #include "judge/health/path_rules.h"
 #include "judge/health/paths.h"
 #include "judge/health/xids.h"
-#include "run/patience.h"
+#include "run/timeouts.h"
 #include "unit.h"
 
 static bw_arena arena;
@@ -12,11 +12,11 @@ static bw_direction_facts way(double gb_per_s) {
     return (bw_direction_facts){"copies", gb_per_s, gb_per_s, gb_per_s, .fair = true};
 }
 
-static bw_card_facts sound_card(void) {
+static bw_card_facts healthy_card(void) {
     bw_link link = bw_blank_link(BW_LINK_PCIE);
-    return (bw_card_facts){.link = bw_find_link_facts(&arena, &link, (bw_site){0}),
+    return (bw_card_facts){.link = bw_find_link_facts(&arena, &link, (bw_installation){0}),
                            .limit_gb_per_s = 100,
-                           .certainty = BW_SURE_LIMIT,
+                           .certainty = BW_VISIBLE_LIMIT,
                            .loaded = true,
                            .link_bytes = 1e9,
                            .kept_share = 1,
@@ -27,7 +27,7 @@ static bw_card_facts sound_card(void) {
 /* The arguments after `cause` change a sound card, which is called `c`. */
 #define CARD(expected, cause, ...)                                                                 \
     do {                                                                                           \
-        bw_card_facts c = sound_card();                                                            \
+        bw_card_facts c = healthy_card();                                                          \
         __VA_ARGS__;                                                                               \
         bw_health health = bw_apply_rules(&arena, &c);                                             \
         assert_int_equal(health.state, expected);                                                  \
@@ -50,7 +50,7 @@ TEST(rates) {
 }
 
 TEST(events) {
-    CARD(BW_FAULTY, BW_DATA_MISMATCH, c.wrong_bytes = (bw_incident){BW_DATA_MISMATCH, "a row"});
+    CARD(BW_FAULTY, BW_DATA_MISMATCH, c.corruption = (bw_incident){BW_DATA_MISMATCH, "a row"});
     CARD(BW_FAULTY, BW_HUNG, c.failure = (bw_incident){BW_HUNG, "a row"});
     CARD(BW_FAULTY, BW_ECC_ERROR, c.uncorrected_ecc_errors = 1, c.spared = "in use");
     CARD(BW_UNPROVEN, BW_DEVICE_BUSY, c.spared = "in use");
@@ -177,7 +177,7 @@ TEST(the_card_that_bad_paths_share_is_blamed_alone) {
 }
 
 TEST(a_stall_at_the_deadline_is_a_hang) {
-    bw_patience waited = {.allowed_seconds = 120, .busy_seconds = 6, .idle_seconds = 5};
+    bw_timeouts waited = {.allowed_seconds = 120, .busy_seconds = 6, .idle_seconds = 5};
     assert_int_equal(bw_overdue(&arena, &waited, true).id, BW_HUNG);
     assert_int_equal(bw_overdue(&arena, &waited, false).id, BW_NO_FINDING);
     waited.idle_seconds = 4.9;

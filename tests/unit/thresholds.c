@@ -3,8 +3,8 @@
 #include "judge/health/paths.h"
 #include "judge/rows/sweep.h"
 #include "judge/rows/verdict.h"
-#include "run/blame.h"
-#include "run/patience.h"
+#include "run/timeouts.h"
+#include "run/worker_failure.h"
 #include "sampling/byte_counter.h"
 #include "sampling/window.h"
 #include "unit.h"
@@ -63,12 +63,12 @@ TEST(another_try) {
     pageable.memory = BW_PAGEABLE;
     invalid.verdict = BW_INVALID;
     const bw_result *kept[] = {&with_errors, &other_test, &pageable, &invalid};
-    bw_result low = pinned(10), sound = pinned(80);
+    bw_result low = pinned(10), healthy = pinned(80);
     for (size_t i = 0; i < BW_COUNT(kept); i++)
         assert_false(bw_worth_retrying(kept[i], 50, NAN));
     assert_true(bw_worth_retrying(&low, NAN, NAN));
-    assert_false(bw_worth_retrying(&sound, 79, NAN) || bw_worth_retrying(&sound, NAN, 79));
-    assert_true(bw_worth_retrying(&sound, 81, NAN) && bw_worth_retrying(&sound, NAN, 81));
+    assert_false(bw_worth_retrying(&healthy, 79, NAN) || bw_worth_retrying(&healthy, NAN, 79));
+    assert_true(bw_worth_retrying(&healthy, 81, NAN) && bw_worth_retrying(&healthy, NAN, 81));
 }
 
 TEST(noisy) {

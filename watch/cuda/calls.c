@@ -11,7 +11,7 @@ enum { MOST_CALLS = 2048, ONLY_NOTED = BW_EVENT_KINDS };
 /* The first pattern that fits a call's name counts. */
 static const struct meaning {
     const char *pattern;
-    uint8_t kind, home, blocks;
+    uint8_t kind, memory, blocks;
     uint8_t host; /* which of its parameters is the host's address, from 1 */
 } meanings[] = {
     {"cuMemcpyDtoHAsync_v2*", BW_COPY_CALL, 0, false, 1},
@@ -20,12 +20,12 @@ static const struct meaning {
     {"cuMemcpyHtoD_v2*", BW_COPY_CALL, 0, true, 2},
     {"cuMemcpy*Async*", BW_COPY_CALL, 0, false, 0},
     {"cuMemcpy*", BW_COPY_CALL, 0, true, 0},
-    {"cu@(Ctx|Stream|Event)Synchronize*", BW_WAIT_CALL, 0, true, 0},
-    {"cuMem@(HostAlloc|AllocHost|HostRegister)*", BW_OBTAIN_CALL, BW_IN_PINNED, false, 0},
-    {"cuMem@(FreeHost|HostUnregister)", BW_RELEASE_CALL, BW_IN_PINNED, false, 0},
-    {"cuMem@(Alloc_v2|AllocPitch_v2|Create)", BW_OBTAIN_CALL, BW_IN_DEVICE, false, 0},
-    {"cuMem@(Free_v2|Release)", BW_RELEASE_CALL, BW_IN_DEVICE, false, 0},
-    {"cuMemAllocManaged", ONLY_NOTED, BW_IN_MANAGED, false, 0},
+    {"cu@(Ctx|Stream|Event)Synchronize*", BW_SYNC_CALL, 0, true, 0},
+    {"cuMem@(HostAlloc|AllocHost|HostRegister)*", BW_ALLOCATE_CALL, BW_PINNED, false, 0},
+    {"cuMem@(FreeHost|HostUnregister)", BW_FREE_CALL, BW_PINNED, false, 0},
+    {"cuMem@(Alloc_v2|AllocPitch_v2|Create)", BW_ALLOCATE_CALL, BW_DEVICE_MEMORY, false, 0},
+    {"cuMem@(Free_v2|Release)", BW_FREE_CALL, BW_DEVICE_MEMORY, false, 0},
+    {"cuMemAllocManaged", ONLY_NOTED, BW_MANAGED, false, 0},
 };
 
 static struct {
@@ -81,7 +81,7 @@ static void take_call(void *argument, uint32_t domain, uint32_t number, const bw
     if (!meaning)
         return;
     if (meaning->kind == ONLY_NOTED) {
-        bw_open_channel()->uses |= BW_USES_MANAGED;
+        bw_open_event_buffer()->uses |= BW_USES_MANAGED;
     } else if (!call->returning) {
         if (thread.depth++ == 0)
             thread.call = bw_begin_call();
@@ -89,7 +89,7 @@ static void take_call(void *argument, uint32_t domain, uint32_t number, const bw
         const uintptr_t *parameters = meaning->host ? call->parameters : NULL;
         bw_end_call(thread.call,
                     (bw_program_event){.kind = meaning->kind,
-                                       .home = meaning->home,
+                                       .memory = meaning->memory,
                                        .blocks = meaning->blocks,
                                        .card = thread.card,
                                        .address = parameters ? parameters[meaning->host - 1] : 0,

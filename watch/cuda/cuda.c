@@ -1,8 +1,8 @@
 /* Records a CUDA program. The driver calls this module through CUDA_INJECTION64_PATH, in each
  * process that starts CUDA, and CUPTI then hands it a record of every kernel and copy. */
+#include "watch/call_sites.h"
 #include "watch/cuda/calls.h"
 #include "watch/libraries.h"
-#include "watch/places.h"
 #include "watch/record.h"
 
 #include <dlfcn.h>
@@ -36,11 +36,11 @@ static struct {
     } buffers[MOST_BUFFERS];
 } recorder = {.lending = PTHREAD_MUTEX_INITIALIZER, .flushing = PTHREAD_MUTEX_INITIALIZER};
 
-static bw_home home_of(uint8_t kind) {
+static bw_memory memory_kind_of(uint8_t kind) {
     enum { PINNED = 2, MANAGED = 5, MANAGED_STATIC = 7 };
-    return kind == PINNED                              ? BW_IN_PINNED
-           : kind == MANAGED || kind == MANAGED_STATIC ? BW_IN_MANAGED
-                                                       : BW_IN_PAGEABLE;
+    return kind == PINNED                              ? BW_PINNED
+           : kind == MANAGED || kind == MANAGED_STATIC ? BW_MANAGED
+                                                       : BW_PAGEABLE;
 }
 
 /* A fill, or a copy within a card, keeps it busy as a kernel does. */
@@ -58,24 +58,24 @@ static void record_copy(const bw_cupti_copy *record) {
             .bytes = record->bytes,
             .batch = counts ? (uint32_t)record->batch : 0,
             .id = record->kind == CUPTI_KIND_PEER_COPY ? record->peer_call : record->call,
-            .lane = record->context_and_stream[1],
+            .stream = record->context_and_stream[1],
             .card = bw_card_of_device(record->device),
-            .way = up     ? BW_UP
-                   : down ? BW_DOWN
-                          : BW_TO_PEER,
-            .home = (uint8_t)(up     ? home_of(record->copy.source)
-                              : down ? home_of(record->copy.destination)
-                                     : BW_IN_DEVICE)});
+            .direction = up     ? BW_H2D
+                         : down ? BW_D2H
+                                : BW_D2D,
+            .memory = (uint8_t)(up     ? memory_kind_of(record->copy.source)
+                                : down ? memory_kind_of(record->copy.destination)
+                                       : BW_DEVICE_MEMORY)});
 }
 
 static void record_kernel(const bw_cupti_kernel *record) {
     if (record->name &&
         strncmp(record->name + strspn(record->name, "_Z0123456789"), "nccl", 4) == 0)
-        bw_open_channel()->uses |= BW_USES_NCCL;
+        bw_open_event_buffer()->uses |= BW_USES_NCCL;
     bw_record((bw_program_event){.kind = BW_KERNEL_RAN,
                                  .start = record->start,
                                  .end = record->end,
-                                 .lane = record->stream,
+                                 .stream = record->stream,
                                  .card = bw_card_of_device(record->device)});
 }
 
@@ -107,7 +107,7 @@ static void lend_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records) {
 static void count_dropped(void *context, uint32_t stream) {
     size_t dropped = 0;
     if (recorder.cupti.count_dropped(context, stream, &dropped) == CUPTI_OK)
-        bw_open_channel()->lost += (int64_t)dropped;
+        bw_open_event_buffer()->lost += (int64_t)dropped;
 }
 
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t bytes,
@@ -175,7 +175,7 @@ void bw_leave_cupti(void) {
         (void)recorder.cupti.disable(kinds[i]);
     (void)recorder.cupti.flush(CUPTI_FLUSH_FORCED);
     (void)recorder.cupti.unsubscribe(recorder.subscriber);
-    bw_tell_problem(
+    bw_report_problem(
         "another profiler took CUPTI over, so CUDA's copies were not seen from then on");
 }
 
@@ -190,14 +190,14 @@ static int hand_over(const char *name, void *a, void *b, void *c, void *d) {
                                                                       : CUPTI_NOT_INITIALIZED;
 }
 
-#define STAND_IN(name)                                                                             \
+#define INTERCEPT(name)                                                                            \
     BW_EXPORT int name(void *a, void *b, void *c, void *d);                                        \
     int name(void *a, void *b, void *c, void *d) {                                                 \
         return hand_over(#name, a, b, c, d);                                                       \
     }
-STAND_IN(cuptiSubscribe)
-STAND_IN(cuptiSubscribe_v2)
-STAND_IN(cuptiActivityRegisterCallbacks)
+INTERCEPT(cuptiSubscribe)
+INTERCEPT(cuptiSubscribe_v2)
+INTERCEPT(cuptiActivityRegisterCallbacks)
 
 /* The program's signals must go to its own threads. */
 static bool start_flushing(void) {
@@ -214,37 +214,37 @@ static bool start_flushing(void) {
 static void start_recording(void) {
     const bw_cupti *cupti = &recorder.cupti;
     const char *text = NULL;
-    bw_prepare_places();
+    bw_prepare_call_sites();
     bw_note_libraries();
     int result = bw_subscribe_to_calls(cupti, &recorder.subscriber);
     result = result ? result : cupti->register_callbacks(lend_buffer, take_buffer);
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         result = result ? result : cupti->enable(kinds[i]);
     if (result == CUPTI_OTHER_SUBSCRIBER) {
-        bw_tell_problem("another profiler has CUPTI, so CUDA's copies were not seen");
+        bw_report_problem("another profiler has CUPTI, so CUDA's copies were not seen");
     } else if (result != CUPTI_OK) {
         if (recorder.subscriber)
             (void)cupti->unsubscribe(recorder.subscriber); /* the problem is told either way */
-        bw_tell_problem("CUPTI failed with %s, so CUDA's copies were not seen",
-                        cupti->result_text(result, &text) == CUPTI_OK && text ? text
-                                                                              : "an unknown error");
+        bw_report_problem(
+            "CUPTI failed with %s, so CUDA's copies were not seen",
+            cupti->result_text(result, &text) == CUPTI_OK && text ? text : "an unknown error");
     } else {
         recorder.pid = getpid();
         bw_set_open(true);
         if (atexit(stop_at_exit) != 0 || !start_flushing())
-            bw_tell_problem("the CUDA watcher could not start fully, so copies may be missing");
+            bw_report_problem("the CUDA watcher could not start fully, so copies may be missing");
     }
 }
 
 /* The driver calls this. Whatever happens, it is told that all is well. */
 BW_EXPORT int InitializeInjection(void);
 int InitializeInjection(void) {
-    if (atomic_exchange(&recorder.started, true) || !bw_open_channel())
+    if (atomic_exchange(&recorder.started, true) || !bw_open_event_buffer())
         return 1;
     if (bw_load_cupti(&recorder.cupti))
         start_recording();
     else
-        bw_tell_problem(
+        bw_report_problem(
             "CUPTI was not found, so CUDA's copies were not seen; put the folder of libcupti.so in LD_LIBRARY_PATH");
     return 1;
 }

@@ -10,12 +10,12 @@
 #include <string.h>
 
 /* The last match has the highest version. */
-static void *open_below(const char *folder, int length, const char *pattern) {
+static void *open_below(const char *directory, int length, const char *pattern) {
     char path[PATH_MAX];
     glob_t found = {0};
     void *library = NULL;
-    if (folder &&
-        snprintf(path, sizeof path, "%.*s/%s/libcupti.so.[0-9][0-9]", length, folder, pattern) <
+    if (directory &&
+        snprintf(path, sizeof path, "%.*s/%s/libcupti.so.[0-9][0-9]", length, directory, pattern) <
             PATH_MAX &&
         glob(path, GLOB_BRACE, NULL, &found) == 0)
         library = dlopen(found.gl_pathv[found.gl_pathc - 1], RTLD_NOW);

@@ -14,10 +14,11 @@ typedef struct {
     const void *host; /* of a copy, if it has such an address */
 } command;
 
-static bw_program_event copy(bw_way way, bw_home home, uint64_t bytes, cl_bool blocks) {
+static bw_program_event copy(bw_direction direction, bw_memory memory_kind, uint64_t bytes,
+                             cl_bool blocks) {
     return (bw_program_event){.kind = BW_COPY_RAN,
-                              .way = (uint8_t)way,
-                              .home = (uint8_t)home,
+                              .direction = (uint8_t)direction,
+                              .memory = (uint8_t)memory_kind,
                               .bytes = bytes,
                               .blocks = blocks != CL_FALSE};
 }
@@ -26,10 +27,10 @@ static bw_program_event kernel(void) {
     return (bw_program_event){.kind = BW_KERNEL_RAN};
 }
 
-static bw_program_event with_host(command *c, bw_way way, const void *host, uint64_t bytes,
-                                  cl_bool blocks) {
+static bw_program_event with_host(command *c, bw_direction direction, const void *host,
+                                  uint64_t bytes, cl_bool blocks) {
     c->host = host;
-    return copy(way, bw_home_at(host), bytes, blocks);
+    return copy(direction, bw_memory_kind_at(host), bytes, blocks);
 }
 
 static cl_event *event_of(command *c) {
@@ -39,7 +40,7 @@ static cl_event *event_of(command *c) {
 static void record(command *c, bw_program_event work) {
     cl_event event = *event_of(c);
     work.card = bw_card_of_queue(c->queue).index;
-    work.lane = (uint32_t)((uintptr_t)c->queue >> 4);
+    work.stream = (uint32_t)((uintptr_t)c->queue >> 4);
     work.id = ++last_id;
     work.start = c->call.start;
     if (work.kind == BW_COPY_RAN)
@@ -84,61 +85,62 @@ static void ask(cl_mem memory, cl_mem_info what, size_t bytes, void *answer) {
     (void)REAL(clGetMemObjectInfo, memory)(memory, what, bytes, answer, NULL);
 }
 
-static bw_home home_of(cl_mem memory) {
+static bw_memory memory_kind_of(cl_mem memory) {
     cl_mem_flags flags = 0;
     ask(memory, CL_MEM_FLAGS, sizeof flags, &flags);
-    return flags & (CL_MEM_ALLOC_HOST_PTR | CL_MEM_USE_HOST_PTR) ? BW_IN_PINNED : BW_IN_DEVICE;
+    return flags & (CL_MEM_ALLOC_HOST_PTR | CL_MEM_USE_HOST_PTR) ? BW_PINNED : BW_DEVICE_MEMORY;
 }
 
 /* It crosses the link if just one side is on the card. */
-static bw_program_event between(bw_home from, bw_home to, uint64_t bytes, cl_bool blocks) {
-    if ((from == BW_IN_DEVICE) == (to == BW_IN_DEVICE))
+static bw_program_event between(bw_memory from, bw_memory to, uint64_t bytes, cl_bool blocks) {
+    if ((from == BW_DEVICE_MEMORY) == (to == BW_DEVICE_MEMORY))
         return kernel();
-    return to == BW_IN_DEVICE ? copy(BW_UP, from, bytes, blocks) : copy(BW_DOWN, to, bytes, blocks);
+    return to == BW_DEVICE_MEMORY ? copy(BW_H2D, from, bytes, blocks)
+                                  : copy(BW_D2H, to, bytes, blocks);
 }
 
 /* clang-format off */
 QUEUES(clEnqueueReadBuffer, (cl_mem m, cl_bool blocks, size_t at, size_t bytes, void *host),
-       (m, blocks, at, bytes, host), with_host(&c, BW_DOWN, host, bytes, blocks))
+       (m, blocks, at, bytes, host), with_host(&c, BW_D2H, host, bytes, blocks))
 QUEUES(clEnqueueWriteBuffer, (cl_mem m, cl_bool blocks, size_t at, size_t bytes, const void *host),
-       (m, blocks, at, bytes, host), with_host(&c, BW_UP, host, bytes, blocks))
+       (m, blocks, at, bytes, host), with_host(&c, BW_H2D, host, bytes, blocks))
 QUEUES(clEnqueueReadBufferRect,
        (cl_mem m, cl_bool blocks, const size_t *at, const size_t *host_at, const size_t *region,
         size_t row, size_t slice, size_t host_row, size_t host_slice, void *host),
        (m, blocks, at, host_at, region, row, slice, host_row, host_slice, host),
-       with_host(&c, BW_DOWN, host, volume(region), blocks))
+       with_host(&c, BW_D2H, host, volume(region), blocks))
 QUEUES(clEnqueueWriteBufferRect,
        (cl_mem m, cl_bool blocks, const size_t *at, const size_t *host_at, const size_t *region,
         size_t row, size_t slice, size_t host_row, size_t host_slice, const void *host),
        (m, blocks, at, host_at, region, row, slice, host_row, host_slice, host),
-       with_host(&c, BW_UP, host, volume(region), blocks))
+       with_host(&c, BW_H2D, host, volume(region), blocks))
 QUEUES(clEnqueueReadImage,
        (cl_mem m, cl_bool blocks, const size_t *at, const size_t *region, size_t row, size_t slice,
         void *host),
        (m, blocks, at, region, row, slice, host),
-       with_host(&c, BW_DOWN, host, image_bytes(m, region), blocks))
+       with_host(&c, BW_D2H, host, image_bytes(m, region), blocks))
 QUEUES(clEnqueueWriteImage,
        (cl_mem m, cl_bool blocks, const size_t *at, const size_t *region, size_t row, size_t slice,
         const void *host),
        (m, blocks, at, region, row, slice, host),
-       with_host(&c, BW_UP, host, image_bytes(m, region), blocks))
+       with_host(&c, BW_H2D, host, image_bytes(m, region), blocks))
 QUEUES(clEnqueueCopyBuffer, (cl_mem from, cl_mem to, size_t from_at, size_t to_at, size_t bytes),
-       (from, to, from_at, to_at, bytes), between(home_of(from), home_of(to), bytes, CL_FALSE))
+       (from, to, from_at, to_at, bytes), between(memory_kind_of(from), memory_kind_of(to), bytes, CL_FALSE))
 QUEUES(clEnqueueCopyBufferRect,
        (cl_mem from, cl_mem to, const size_t *from_at, const size_t *to_at, const size_t *region,
         size_t row, size_t slice, size_t to_row, size_t to_slice),
        (from, to, from_at, to_at, region, row, slice, to_row, to_slice),
-       between(home_of(from), home_of(to), volume(region), CL_FALSE))
+       between(memory_kind_of(from), memory_kind_of(to), volume(region), CL_FALSE))
 QUEUES(clEnqueueCopyBufferToImage,
        (cl_mem from, cl_mem to, size_t from_at, const size_t *to_at, const size_t *region),
        (from, to, from_at, to_at, region),
-       between(home_of(from), home_of(to), image_bytes(to, region), CL_FALSE))
+       between(memory_kind_of(from), memory_kind_of(to), image_bytes(to, region), CL_FALSE))
 QUEUES(clEnqueueCopyImageToBuffer,
        (cl_mem from, cl_mem to, const size_t *from_at, const size_t *region, size_t to_at),
        (from, to, from_at, region, to_at),
-       between(home_of(from), home_of(to), image_bytes(from, region), CL_FALSE))
+       between(memory_kind_of(from), memory_kind_of(to), image_bytes(from, region), CL_FALSE))
 QUEUES(clEnqueueSVMMemcpy, (cl_bool blocks, void *to, const void *from, size_t bytes),
-       (blocks, to, from, bytes), between(bw_home_at(from), bw_home_at(to), bytes, blocks))
+       (blocks, to, from, bytes), between(bw_memory_kind_at(from), bw_memory_kind_at(to), bytes, blocks))
 QUEUES(clEnqueueFillBuffer, (cl_mem m, const void *pattern, size_t unit, size_t at, size_t bytes),
        (m, pattern, unit, at, bytes), kernel())
 QUEUES(clEnqueueNDRangeKernel,
@@ -147,10 +149,10 @@ QUEUES(clEnqueueNDRangeKernel,
 QUEUES(clEnqueueTask, (cl_kernel k), (k), kernel())
 /* clang-format on */
 
-static void record_call(bw_call call, bw_event_kind kind, bw_home home, uint8_t card) {
+static void record_call(bw_call call, bw_event_kind kind, bw_memory memory_kind, uint8_t card) {
     if (card != BW_UNKNOWN_CARD)
-        bw_end_call(call,
-                    (bw_program_event){.kind = (uint8_t)kind, .home = (uint8_t)home, .card = card});
+        bw_end_call(call, (bw_program_event){
+                              .kind = (uint8_t)kind, .memory = (uint8_t)memory_kind, .card = card});
 }
 
 /* A buffer is downloaded when it is mapped, and uploaded when it is unmapped after a write. Mapping
@@ -159,14 +161,14 @@ static void record_map(command *c, cl_mem memory, cl_bool blocks, cl_map_flags f
                        const void *pointer, size_t bytes) {
     bw_opencl_card card = bw_card_of_queue(c->queue);
     bw_add_mapping((bw_mapping){pointer, bytes,
-                                home_of(memory) == BW_IN_PINNED ? BW_IN_PINNED : BW_IN_MAPPED,
+                                memory_kind_of(memory) == BW_PINNED ? BW_PINNED : BW_MAPPED,
                                 flags != CL_MAP_READ && !card.shares_memory});
     if (!card.shares_memory && !(flags & CL_MAP_WRITE_INVALIDATE_REGION)) {
-        record(c, copy(BW_DOWN, BW_IN_MAPPED, bytes, blocks));
+        record(c, copy(BW_D2H, BW_MAPPED, bytes, blocks));
         return;
     }
     if (blocks)
-        record_call(c->call, BW_WAIT_CALL, 0, card.index);
+        record_call(c->call, BW_SYNC_CALL, 0, card.index);
     if (c->own)
         (void)REAL(clReleaseEvent, c->own)(c->own); /* at worst, it leaks */
 }
@@ -202,7 +204,7 @@ static cl_int watched_clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem mem
     cl_int result = REAL(clEnqueueUnmapMemObject, queue)(queue, memory, pointer, count, waits,
                                                          mapping.written ? event_of(&c) : event);
     if (result == CL_SUCCESS && mapping.written)
-        record(&c, copy(BW_UP, BW_IN_MAPPED, mapping.bytes, CL_FALSE));
+        record(&c, copy(BW_H2D, BW_MAPPED, mapping.bytes, CL_FALSE));
     return result;
 }
 
@@ -213,7 +215,7 @@ static cl_mem record_new(bw_call call, cl_context context, cl_mem_flags flags, c
         return NULL;
     uint8_t card = bw_card_of_context(context).index;
     if (!(flags & CL_MEM_COPY_HOST_PTR)) {
-        record_call(call, BW_OBTAIN_CALL, home_of(memory), card);
+        record_call(call, BW_ALLOCATE_CALL, memory_kind_of(memory), card);
         return memory;
     }
     ask(memory, CL_MEM_SIZE, sizeof bytes, &bytes);
@@ -221,8 +223,8 @@ static cl_mem record_new(bw_call call, cl_context context, cl_mem_flags flags, c
                                                                    .card = card,
                                                                    .id = ++last_id,
                                                                    .blocks = true,
-                                                                   .way = BW_UP,
-                                                                   .home = BW_IN_PAGEABLE});
+                                                                   .direction = BW_H2D,
+                                                                   .memory = BW_PAGEABLE});
     upload.kind = BW_COPY_RAN;
     upload.bytes = bytes;
     bw_record(upload);
@@ -251,11 +253,11 @@ static cl_int watched_clReleaseMemObject(cl_mem memory) {
     ask(memory, CL_MEM_REFERENCE_COUNT, sizeof references, &references);
     if (references == 1)
         ask(memory, CL_MEM_CONTEXT, sizeof(cl_context), (void *)&context);
-    bw_home home = home_of(memory);
+    bw_memory memory_kind = memory_kind_of(memory);
     uint8_t card = bw_card_of_context(context).index;
     bw_call call = bw_begin_call();
     cl_int result = REAL(clReleaseMemObject, memory)(memory);
-    record_call(call, BW_RELEASE_CALL, home, card);
+    record_call(call, BW_FREE_CALL, memory_kind, card);
     return result;
 }
 
@@ -264,8 +266,8 @@ static void *watched_clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size
                                 cl_uint alignment) {
     void *pointer = REAL(clSVMAlloc, context)(context, flags, bytes, alignment);
     if (pointer) {
-        bw_add_mapping((bw_mapping){pointer, bytes, BW_IN_DEVICE, false});
-        bw_open_channel()->uses |= BW_USES_MANAGED;
+        bw_add_mapping((bw_mapping){pointer, bytes, BW_DEVICE_MEMORY, false});
+        bw_open_event_buffer()->uses |= BW_USES_MANAGED;
     }
     return pointer;
 }
@@ -279,7 +281,7 @@ static cl_int watched_clFinish(cl_command_queue queue) {
     bw_call call = bw_begin_call();
     cl_int result = REAL(clFinish, queue)(queue);
     if (result == CL_SUCCESS)
-        record_call(call, BW_WAIT_CALL, 0, bw_card_of_queue(queue).index);
+        record_call(call, BW_SYNC_CALL, 0, bw_card_of_queue(queue).index);
     bw_record_complete();
     return result;
 }
@@ -292,7 +294,7 @@ static cl_int watched_clWaitForEvents(cl_uint count, const cl_event *events) {
     if (result == CL_SUCCESS &&
         REAL(clGetEventInfo, *events)(*events, CL_EVENT_CONTEXT, sizeof(cl_context),
                                       (void *)&context, NULL) == CL_SUCCESS)
-        record_call(call, BW_WAIT_CALL, 0, bw_card_of_context(context).index);
+        record_call(call, BW_SYNC_CALL, 0, bw_card_of_context(context).index);
     bw_record_complete();
     return result;
 }
@@ -340,7 +342,7 @@ watched_clCreateCommandQueueWithProperties(cl_context context, cl_device_id devi
 #define ENTER(name)                                                                                \
     table->name = table->name ? __extension__(__typeof__(table->name)) watched_##name : NULL
 
-void bw_stand_in(cl_icd_dispatch *table, int version) {
+void bw_install_wrappers(cl_icd_dispatch *table, int version) {
     ENTER(clCreateCommandQueue);
     ENTER(clReleaseCommandQueue);
     ENTER(clCreateBuffer);

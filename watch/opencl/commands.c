@@ -20,21 +20,21 @@ static struct {
     pending ring[MOST_PENDING];
     size_t mapping_count;
     bw_mapping mappings[MOST_MAPPINGS];
-} books; /* zero is also the initial state of the first two, and keeps all this out of the file */
+} tracked; /* zero is also the initial state of the first two, and keeps all this out of the file */
 
 /* A child inherits none of its parent's events. */
 static void forget_in_child(void) {
-    books.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    books.count = 0;
+    tracked.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    tracked.count = 0;
 }
 
-static void open_books(void) {
-    books.ready =
+static void prepare_state(void) {
+    tracked.ready =
         pthread_atfork(NULL, NULL, forget_in_child) == 0 && atexit(bw_record_complete) == 0;
 }
 
 bool bw_prepare_commands(void) {
-    return pthread_once(&books.once, open_books) == 0 && books.ready;
+    return pthread_once(&tracked.once, prepare_state) == 0 && tracked.ready;
 }
 
 static bool stamp(cl_event event, cl_profiling_info which, cl_ulong *nanoseconds) {
@@ -44,7 +44,7 @@ static bool stamp(cl_event event, cl_profiling_info which, cl_ulong *nanoseconds
 
 static void release(cl_event event) {
     (void)REAL(clReleaseEvent, event)(event); /* at worst, it leaks */
-    bw_open_channel()->pending--;
+    bw_open_event_buffer()->pending--;
 }
 
 /* False if it is still under way. One that failed moved nothing. The moment at which it was queued
@@ -69,31 +69,31 @@ static bool record_if_over(pending p) {
 }
 
 static void put(pending p, bool in_front) {
-    pthread_mutex_lock(&books.lock);
-    bool room = books.count < MOST_PENDING;
+    pthread_mutex_lock(&tracked.lock);
+    bool room = tracked.count < MOST_PENDING;
     if (room && in_front)
-        books.first = (books.first + MOST_PENDING - 1) % MOST_PENDING;
+        tracked.first = (tracked.first + MOST_PENDING - 1) % MOST_PENDING;
     if (room)
-        books.ring[(books.first + (in_front ? 0 : books.count)) % MOST_PENDING] = p;
-    books.count += room;
-    bw_hold_back(BW_OPENCL_RECORDER, books.ring[books.first].command.start);
-    pthread_mutex_unlock(&books.lock);
+        tracked.ring[(tracked.first + (in_front ? 0 : tracked.count)) % MOST_PENDING] = p;
+    tracked.count += room;
+    bw_hold_back(BW_OPENCL_RECORDER, tracked.ring[tracked.first].command.start);
+    pthread_mutex_unlock(&tracked.lock);
     if (room)
         return;
-    bw_open_channel()->lost++;
+    bw_open_event_buffer()->lost++;
     release(p.event);
 }
 
 /* Its event is NULL if there is none. */
 static pending take(void) {
     pending p = {0};
-    pthread_mutex_lock(&books.lock);
-    if (books.count) {
-        p = books.ring[books.first];
-        books.first = (books.first + 1) % MOST_PENDING;
-        books.count--;
+    pthread_mutex_lock(&tracked.lock);
+    if (tracked.count) {
+        p = tracked.ring[tracked.first];
+        tracked.first = (tracked.first + 1) % MOST_PENDING;
+        tracked.count--;
     }
-    pthread_mutex_unlock(&books.lock);
+    pthread_mutex_unlock(&tracked.lock);
     return p;
 }
 
@@ -112,7 +112,7 @@ static void record_from_front(size_t most_skipped) {
 }
 
 void bw_record_later(cl_event event, bw_program_event command) {
-    bw_open_channel()->pending++;
+    bw_open_event_buffer()->pending++;
     put((pending){event, command}, false);
     record_from_front(1);
 }
@@ -122,35 +122,35 @@ void bw_record_complete(void) {
 }
 
 void bw_add_mapping(bw_mapping mapping) {
-    pthread_mutex_lock(&books.lock);
-    if (books.mapping_count < MOST_MAPPINGS)
-        books.mappings[books.mapping_count++] = mapping;
+    pthread_mutex_lock(&tracked.lock);
+    if (tracked.mapping_count < MOST_MAPPINGS)
+        tracked.mappings[tracked.mapping_count++] = mapping;
     else
-        bw_tell_problem(
+        bw_report_problem(
             "over %d buffers were mapped at once, so some pinned memory counts as pageable",
             MOST_MAPPINGS);
-    pthread_mutex_unlock(&books.lock);
+    pthread_mutex_unlock(&tracked.lock);
 }
 
 bw_mapping bw_take_mapping(const void *start) {
     bw_mapping found = {0};
-    pthread_mutex_lock(&books.lock);
-    for (size_t i = 0; i < books.mapping_count && !found.start; i++) {
-        if (books.mappings[i].start != start)
+    pthread_mutex_lock(&tracked.lock);
+    for (size_t i = 0; i < tracked.mapping_count && !found.start; i++) {
+        if (tracked.mappings[i].start != start)
             continue;
-        found = books.mappings[i];
-        books.mappings[i] = books.mappings[--books.mapping_count];
+        found = tracked.mappings[i];
+        tracked.mappings[i] = tracked.mappings[--tracked.mapping_count];
     }
-    pthread_mutex_unlock(&books.lock);
+    pthread_mutex_unlock(&tracked.lock);
     return found;
 }
 
-bw_home bw_home_at(const void *pointer) {
-    bw_home home = BW_IN_PAGEABLE;
-    pthread_mutex_lock(&books.lock);
-    for (const bw_mapping *m = books.mappings; m < books.mappings + books.mapping_count; m++)
-        if (m->home != BW_IN_MAPPED && (uintptr_t)pointer - (uintptr_t)m->start < m->bytes)
-            home = m->home;
-    pthread_mutex_unlock(&books.lock);
-    return home;
+bw_memory bw_memory_kind_at(const void *pointer) {
+    bw_memory memory = BW_PAGEABLE;
+    pthread_mutex_lock(&tracked.lock);
+    for (const bw_mapping *m = tracked.mappings; m < tracked.mappings + tracked.mapping_count; m++)
+        if (m->memory != BW_MAPPED && (uintptr_t)pointer - (uintptr_t)m->start < m->bytes)
+            memory = m->memory;
+    pthread_mutex_unlock(&tracked.lock);
+    return memory;
 }

@@ -1,8 +1,8 @@
 /* Enters the recorder in each driver's table of functions, when a loader opens that driver. So it
  * sees a program however that found its loader, and takes none of the program's symbols. */
+#include "watch/call_sites.h"
 #include "watch/libraries.h"
 #include "watch/opencl/opencl.h"
-#include "watch/places.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -51,15 +51,15 @@ static void watch_platform(cl_platform_id platform) {
     if (index >= MOST_DRIVERS ||
         mprotect((char *)table - lead, lead + table_bytes(version), PROT_READ | PROT_WRITE) != 0 ||
         !bw_prepare_commands()) {
-        bw_tell_problem("an OpenCL driver could not be watched, so its copies were not seen");
+        bw_report_problem("an OpenCL driver could not be watched, so its copies were not seen");
         return;
     }
     if ((uintptr_t)table->clGetPlatformIDs == OWN_TABLE_TAG)
-        bw_tell_problem(
+        bw_report_problem(
             "a new OpenCL loader can call this driver past the watcher, so copies may be missing");
     memcpy(&drivers[index].original, table, table_bytes(version));
     drivers[index].table = table;
-    bw_stand_in(table, version);
+    bw_install_wrappers(table, version);
 }
 
 void bw_watch_opencl_driver(void *library) {
@@ -69,13 +69,13 @@ void bw_watch_opencl_driver(void *library) {
     cl_uint count = 0;
     struct link_map *map = NULL;
     if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) != 0 || !*map->l_name ||
-        strstr(map->l_name, "/libOpenCL") || !bw_open_channel())
+        strstr(map->l_name, "/libOpenCL") || !bw_open_event_buffer())
         return;
     if (bw_look_up(library, "clGetExtensionFunctionAddress", &find))
         list = __extension__(__typeof__(list)) find("clIcdGetPlatformIDsKHR");
     if (!list || list(MOST_DRIVERS, platforms, &count) != CL_SUCCESS)
         return;
-    bw_prepare_places();
+    bw_prepare_call_sites();
     bw_note_libraries();
     for (cl_uint i = 0; i < count && i < MOST_DRIVERS; i++)
         watch_platform(platforms[i]);

@@ -16,7 +16,7 @@ const cl_icd_dispatch *bw_driver_of(const void *object);
 #define REAL(name, object) (__extension__(__typeof__(&(name))) bw_driver_of(object)->name)
 
 /* Enters the recorder's functions in a table that has those of this major version. */
-void bw_stand_in(cl_icd_dispatch *table, int version);
+void bw_install_wrappers(cl_icd_dispatch *table, int version);
 
 typedef struct {
     uint8_t index;      /* in the channel */
@@ -39,13 +39,13 @@ bool bw_prepare_commands(void);
 typedef struct {
     const char *start;
     size_t bytes;
-    bw_home home;
+    bw_memory memory;
     bool written;
 } bw_mapping;
 
 void bw_add_mapping(bw_mapping mapping);
 /* Zeroed if none starts there. */
 bw_mapping bw_take_mapping(const void *start);
-bw_home bw_home_at(const void *pointer);
+bw_memory bw_memory_kind_at(const void *pointer);
 
 #endif

@@ -1,7 +1,7 @@
 #include "judge/fleet/cluster.h"
 
+#include "judge/fleet/open_faults.h"
 #include "judge/fleet/slower.h"
-#include "judge/fleet/standing.h"
 #include "judge/fleet/trends.h"
 #include "judge/fleet/versions.h"
 #include "judge/health/checks.h"

@@ -1,6 +1,6 @@
 #include "judge/fleet/history.h"
 
-#include "judge/fleet/standing.h"
+#include "judge/fleet/open_faults.h"
 #include "judge/health/checks.h"
 #include "judge/thresholds.h"
 #include "util/index.h"
@@ -149,18 +149,20 @@ static histories find_histories(archive *a) {
 }
 
 /* A run that spared the card, or did not try to prove it, says nothing new about its state. */
-static bool is_telling(const bw_sighting *seen) {
-    bw_word_set ways = 0;
+static bool was_tested(const bw_sighting *seen) {
+    bw_word_set directions = 0;
     bool tried = false;
     BW_EACH (row, seen->run->results) {
         if (row->verdict == BW_SKIPPED || !bw_row_of_card(seen->run, row, seen->card))
             continue;
-        ways |= bw_is_pinned_copy(row) && row->bytes >= BW_LARGE_BYTES ? BW_BIT(row->direction) : 0;
+        directions |=
+            bw_is_pinned_copy(row) && row->bytes >= BW_LARGE_BYTES ? BW_BIT(row->direction) : 0;
         tried |= !bw_usable(row) || !seen->card->health.state;
     }
     return seen->card->health.state != BW_UNPROVEN
                ? tried || seen->card->health.state
-               : !seen->card->spared.reason && (tried || ways == (BW_BIT(BW_H2D) | BW_BIT(BW_D2H)));
+               : !seen->card->spared.reason &&
+                     (tried || directions == (BW_BIT(BW_H2D) | BW_BIT(BW_D2H)));
 }
 
 static bool is_of_later_job(const archive *a, const bw_run *run, const bw_run *than) {
@@ -191,7 +193,7 @@ static size_t number_of(const bw_run *run, const bw_device_record *device) {
 static int rank_of(const archive *a, const bw_sighting *seen) {
     if (seen->card->health.state == BW_FAULTY)
         return notes_of(a, seen->run)->remains.cards[number_of(seen->run, seen->card)] ? 3 : 0;
-    return 1 + is_telling(seen);
+    return 1 + was_tested(seen);
 }
 
 /* A card that has left its host still counts there while a fault of it stands, since the slot may
@@ -327,7 +329,7 @@ bw_present bw_find_present(bw_arena *arena, const bw_report *report) {
     note_hosts(&a);
     BW_EACH (own, a.hosts) {
         qsort((void *)own->runs.items, own->runs.count, sizeof(bw_remains *), earliest_first);
-        bw_find_standing(arena, own->runs.items, own->runs.count);
+        bw_find_open_faults(arena, own->runs.items, own->runs.count);
     }
     histories cards = find_histories(&a);
     const bw_sighting **chosen = bw_alloc(arena, a.hosts.count, sizeof(void *));

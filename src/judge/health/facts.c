@@ -32,22 +32,22 @@ static void take_rate(bw_card_facts *facts, const bw_result *row, bool is_part) 
     if (alone && (!*fastest || row->gb_per_s > (*fastest)->gb_per_s))
         *fastest = row;
     if (row->direction == BW_BIDIR) {
-        facts->two_way_gb_per_s = *fastest && bw_is_low(*fastest) ? (*fastest)->gb_per_s : 0;
+        facts->bidirectional_gb_per_s = *fastest && bw_is_low(*fastest) ? (*fastest)->gb_per_s : 0;
         return;
     }
-    bw_direction_facts *way = row->direction == BW_H2D ? &facts->up : &facts->down;
-    if (row->gb_per_s > way->best_gb_per_s) {
-        way->best_gb_per_s = row->gb_per_s;
-        way->best_copy_test = pinned ? row->test : BW_NO_TEST;
+    bw_direction_facts *direction = row->direction == BW_H2D ? &facts->up : &facts->down;
+    if (row->gb_per_s > direction->best_gb_per_s) {
+        direction->best_gb_per_s = row->gb_per_s;
+        direction->best_copy_test = pinned ? row->test : BW_NO_TEST;
     }
     if (!alone)
         return;
-    way->fastest_copy_gb_per_s = (*fastest)->gb_per_s;
-    way->fair |= !bw_find_finding(row, BW_DEVICE_BUSY);
-    way->cached_gb_per_s = fmax(way->cached_gb_per_s, row->cached_gb_per_s);
-    way->host_bound |= bw_is_host_bound(row);
-    if (way->slowest_copy_gb_per_s == 0 || row->gb_per_s < way->slowest_copy_gb_per_s)
-        way->slowest_copy_gb_per_s = row->gb_per_s;
+    direction->fastest_copy_gb_per_s = (*fastest)->gb_per_s;
+    direction->fair |= !bw_find_finding(row, BW_DEVICE_BUSY);
+    direction->cached_gb_per_s = fmax(direction->cached_gb_per_s, row->cached_gb_per_s);
+    direction->host_bound |= bw_is_host_bound(row);
+    if (direction->slowest_copy_gb_per_s == 0 || row->gb_per_s < direction->slowest_copy_gb_per_s)
+        direction->slowest_copy_gb_per_s = row->gb_per_s;
 }
 
 /* The best of the last points, which are more than one and last for some seconds. */
@@ -63,7 +63,7 @@ static double final_gb_per_s(const bw_result *row) {
 static void take_soak(search *s, const bw_result *row) {
     double level = 0;
     if (row->wrong_transfers > 0)
-        s->facts.wrong_bytes = incident(s, BW_DATA_MISMATCH, row);
+        s->facts.corruption = incident(s, BW_DATA_MISMATCH, row);
     BW_EACH (point, row->series)
         level = fmax(level, point->gb_per_s);
     if (bw_find_finding(row, BW_UNSTEADY))
@@ -84,7 +84,7 @@ static void take_obstacle(bw_card_facts *facts, const bw_result *row) {
         facts->cut_short = obstacle;
 }
 
-static bw_incident false_figure(const search *s, const bw_result *row) {
+static bw_incident invalid_result(const search *s, const bw_result *row) {
     return incident(s,
                     !row->verified                         ? BW_DATA_MISMATCH
                     : bw_find_finding(row, BW_NOT_ON_LINK) ? BW_NOT_ON_LINK
@@ -111,9 +111,9 @@ static void take_row(search *s, const bw_result *row, bool is_part) {
         return;
     facts->loaded |= bw_crosses_link(row);
     if (row->verdict == BW_INVALID && row->verified && !bw_find_finding(row, BW_DATA_MISMATCH))
-        facts->false_figure = false_figure(s, row);
+        facts->invalid_result = invalid_result(s, row);
     else if (row->verdict == BW_INVALID)
-        facts->wrong_bytes = incident(s, BW_DATA_MISMATCH, row);
+        facts->corruption = incident(s, BW_DATA_MISMATCH, row);
 }
 
 /* Files from before version 1.2 have no count of the traffic, so their samples stand in for it. */
@@ -149,7 +149,7 @@ static void take_peer_row(search *s, const bw_result *row) {
     BW_EACH (part, row->parts)
         involved |= is_card(s, part->device) || is_card(s, part->peer);
     if (involved && row->verdict == BW_INVALID && row->verified)
-        s->facts.false_figure = false_figure(s, row);
+        s->facts.invalid_result = invalid_result(s, row);
     if (involved && bw_find_finding(row, BW_CUT_SHORT))
         take_obstacle(&s->facts, row);
     s->facts.retrained |= is_card(s, row->device) && bw_find_finding(row, BW_LINK_RETRAINED);
@@ -202,12 +202,12 @@ bool bw_may_idle(const bw_link *link) {
  */
 static void take_spared(search *s) {
     const bw_spared *spared = &s->card->spared;
-    double both_ways = 2e9 * fmax(spared->seconds, 0);
+    double bidirectional = 2e9 * fmax(spared->seconds, 0);
     s->facts.spared = spared->reason;
     s->facts.loaded |= !bw_may_idle(bw_real_link(s->card));
     s->facts.link_errors += (double)BW_MAX(spared->link_errors, 0);
-    s->facts.link_bytes += both_ways * fmax(s->facts.link.limit_gb_per_s, 0);
-    s->facts.nvlinks.bytes += both_ways * fmax(bw_nvlink_limit(&s->card->nvlinks, NULL), 0);
+    s->facts.link_bytes += bidirectional * fmax(s->facts.link.limit_gb_per_s, 0);
+    s->facts.nvlinks.bytes += bidirectional * fmax(bw_nvlink_limit(&s->card->nvlinks, NULL), 0);
 }
 
 static void take_condition(search *s) {
@@ -232,7 +232,8 @@ static const char *find_wider_sibling(const search *s) {
     BW_EACH (other, s->run->devices) {
         if (!own || own->now.width >= own->both.width || !bw_is(other->name, s->card->name))
             continue;
-        bw_link_facts link = bw_find_link_facts(s->arena, bw_real_link(other), (bw_site){0});
+        bw_link_facts link =
+            bw_find_link_facts(s->arena, bw_real_link(other), (bw_installation){0});
         const bw_segment *slot = slot_of(&link);
         if (slot && slot->port_model == own->port_model && slot->now.width > own->now.width)
             return bw_format(s->arena, "card %" PRId64 " at x%d", other->card, slot->now.width);
@@ -243,13 +244,15 @@ static const char *find_wider_sibling(const search *s) {
 static void take_limits(search *s) {
     bw_card_facts *facts = &s->facts;
     const bw_expectations *expected = &s->run->expected;
-    bw_site site = {s->run->system.chassis, bw_pcie_state(expected->generation, expected->width)};
-    bw_link_facts given = bw_find_link_facts(s->arena, &s->card->link, site);
-    facts->link = bw_find_link_facts(s->arena, bw_real_link(s->card), site);
+    bw_installation installation = {s->run->system.chassis,
+                                    bw_pcie_state(expected->generation, expected->width)};
+    bw_link_facts given = bw_find_link_facts(s->arena, &s->card->link, installation);
+    facts->link = bw_find_link_facts(s->arena, bw_real_link(s->card), installation);
     facts->link.wider_sibling = find_wider_sibling(s);
     /* --link stands in for a limit that is not sure, and never for a sure one of PCIe. */
-    bool sure = facts->link.certainty == BW_SURE_LIMIT && !facts->link.c2c;
-    const bw_link_facts *measure = !sure && given.certainty != BW_NO_LIMIT ? &given : &facts->link;
+    bool visible = facts->link.certainty == BW_VISIBLE_LIMIT && !facts->link.c2c;
+    const bw_link_facts *measure =
+        !visible && given.certainty != BW_NO_LIMIT ? &given : &facts->link;
     facts->limit_gb_per_s = measure->limit_gb_per_s;
     facts->certainty = measure->certainty;
     facts->min_gb_per_s = fmax(expected->min_gb_per_s, 0);
@@ -274,9 +277,9 @@ bw_card_facts bw_find_card_facts(bw_arena *arena, const bw_run *run, const bw_de
                 take_row(&s, part, true);
     }
     take_condition(&s);
-    const bw_result *both_ways = s.facts.copies[BW_BIDIR];
-    if (both_ways && bw_find_device(run, both_ways->device)->copy_engines == 1)
-        s.facts.two_way_gb_per_s = 0; /* the directions take turns */
+    const bw_result *bidirectional = s.facts.copies[BW_BIDIR];
+    if (bidirectional && bw_find_device(run, bidirectional->device)->copy_engines == 1)
+        s.facts.bidirectional_gb_per_s = 0; /* the directions take turns */
     BW_EACH (device, run->devices)
         if (device->unfinished && bw_same_card(device, card) && !s.facts.cut_short.reason)
             s.facts.cut_short = (bw_obstacle){device->unfinished, BW_CUT_SHORT, false};

@@ -43,7 +43,7 @@ typedef struct {
     bw_certainty certainty; /* of that, before any transfer has proved it */
     double min_gb_per_s;    /* 0 without --min */
 
-    bw_incident wrong_bytes, failure, false_figure;
+    bw_incident corruption, failure, invalid_result;
     bw_xid xid;         /* the first that points to hardware; else zeroed */
     bw_xid passing_xid; /* likewise, of one that needs no recovery */
     double uncorrected_ecc_errors;
@@ -56,9 +56,10 @@ typedef struct {
     double kept_share; /* of its best rate, over the last seconds of an unsteady soak; else 1 */
 
     bw_direction_facts up, down;
-    double two_way_gb_per_s; /* the fastest large pinned copy both ways, if that is low; else 0 */
-    bw_obstacle no_copy;     /* kept a pinned copy from being made */
-    bw_obstacle cut_short;   /* ended its jobs early */
+    double bidirectional_gb_per_s; /* the fastest large pinned copy both ways, if that is low; else
+                                      0 */
+    bw_obstacle no_copy;           /* kept a pinned copy from being made */
+    bw_obstacle cut_short;         /* ended its jobs early */
 
     /* The rows of the fastest copies, by direction, for findings to be attached to. */
     const bw_result *copies[BW_BIDIR + 1];

@@ -39,7 +39,7 @@ static bw_path_facts path_between(bw_arena *arena, const bw_run *run, const bw_d
                           .kind = wired_kind(from, to),
                           .limit_gb_per_s = NAN,
                           .same_node = from->numa_node == to->numa_node,
-                          .guest = bw_find_link_facts(arena, a, (bw_site){0}).guest,
+                          .guest = bw_find_link_facts(arena, a, (bw_installation){0}).guest,
                           .iommu_translates = from->platform.iommu == BW_TRANSLATED ||
                                               to->platform.iommu == BW_TRANSLATED,
                           .acs_redirects = from->platform.acs == BW_REDIRECTS ||
@@ -111,20 +111,20 @@ static void take_rate(bw_path_facts *path, const bw_result *row) {
 }
 
 static void take_row(bw_path_facts *path, const bw_result *row, bool is_part) {
-    bool measured = bw_known(row->gb_per_s), relayed = row->path == BW_THROUGH_HOST;
+    bool measured = bw_known(row->gb_per_s), through_host = row->path == BW_THROUGH_HOST;
     if (!path)
         return;
     path->failure = path->failure ? path->failure : bw_failure_of(row);
-    path->wrong_bytes |= (measured && !row->verified && !row->parts.count) ||
-                         (row->wrong_transfers > 0 && !row->parts.count);
-    if (measured && !relayed) {
+    path->corruption |= (measured && !row->verified && !row->parts.count) ||
+                        (row->wrong_transfers > 0 && !row->parts.count);
+    if (measured && !through_host) {
         path->kind = row->path == BW_THROUGH_NVLINK ? BW_OVER_NVLINK : BW_OVER_PCIE;
         path->copied |= row->verified;
         path->missing = false;
-    } else if (relayed || row->no_direct_path) {
+    } else if (through_host || row->no_direct_path) {
         path->missing = !path->copied;
     }
-    if (!is_part && !relayed)
+    if (!is_part && !through_host)
         take_rate(path, row);
 }
 

@@ -11,7 +11,7 @@ typedef struct {
     const bw_device_record *from, *to;
     bw_result *row;    /* if these are the facts of one row, and not of all the pair's */
     bw_path_kind kind; /* of a missing path: what the cards' NVLinks would give */
-    bool wrong_bytes;
+    bool corruption;
     bw_finding_id failure;
     bool missing;          /* the driver offers no direct path */
     bool copied;           /* directly, and the bytes were right */

@@ -12,7 +12,7 @@ static const char bar_advice[] =
 /* A narrow link explains a low rate, and nothing else. */
 static bool is_narrowed(const bw_path_facts *path) {
     return path->uplink && path->gb_per_s >= BW_FAULTY_SHARE * path->narrowest_gb_per_s &&
-           !path->missing && !path->wrong_bytes && !path->failure;
+           !path->missing && !path->corruption && !path->failure;
 }
 
 /* The setting that fits a bad path, and the way round it. */
@@ -60,7 +60,7 @@ static const char *setting_text(const bw_path_facts *path) {
 }
 
 /* A fault must show against paths that are of the same kind, and have the same limit. */
-static bool is_witness(const bw_path_facts *path, const bw_path_facts *other) {
+static bool is_like_for_like(const bw_path_facts *path, const bw_path_facts *other) {
     if (path->missing)
         return (other->missing || other->copied) &&
                (!path->kind || !other->kind || path->kind == other->kind);
@@ -77,11 +77,11 @@ static bw_reals better_paths(bw_arena *arena, const bw_paths *all, const bw_path
     bw_reals rates = {0};
     for (int shared = 0; shared < 2; shared++) {
         BW_EACH (other, others.sharing[shared]) {
-            if (!is_witness(path, *other))
+            if (!is_like_for_like(path, *other))
                 continue;
             count[shared]++;
             if (path->missing ? (*other)->missing
-                              : path->gb_per_s >= BW_SOUND_SHARE * (*other)->gb_per_s)
+                              : path->gb_per_s >= BW_HEALTHY_SHARE * (*other)->gb_per_s)
                 continue;
             better[shared]++;
             BW_PUSH(arena, rates, (*other)->gb_per_s);
@@ -99,8 +99,8 @@ static bw_reals better_paths(bw_arena *arena, const bw_paths *all, const bw_path
                             __attribute__((unused)) const bw_paths *all,                           \
                             const bw_path_facts *path)
 
-RULE(wrong_bytes) {
-    return path->wrong_bytes ? "delivers wrong bytes, or none" : NULL;
+RULE(corruption) {
+    return path->corruption ? "delivers wrong bytes, or none" : NULL;
 }
 
 RULE(hung) {
@@ -137,21 +137,21 @@ RULE(far_below_the_host) {
     double share = path->gb_per_s / fmin(path->limit_gb_per_s, path->narrowest_gb_per_s);
     bool near = path->same_node && !path->guest && bw_known(path->limit_gb_per_s);
     return near && share < BW_FAULTY_PATH_SHARE &&
-                   path->relay_gb_per_s > BW_RELAY_GAIN * path->gb_per_s
+                   path->relay_gb_per_s > BW_THROUGH_HOST_GAIN * path->gb_per_s
                ? bw_format(arena, "reaches %.0f%% of its limit, and %s GB/s through the host",
                            bw_percent(share), bw_rate_text(arena, path->relay_gb_per_s))
                : NULL;
 }
 
 RULE(below_the_host) {
-    return path->relay_gb_per_s > BW_RELAY_GAIN * path->gb_per_s
+    return path->relay_gb_per_s > BW_THROUGH_HOST_GAIN * path->gb_per_s
                ? bw_format(arena, "reaches %s GB/s directly, and %s through the host",
                            bw_rate_text(arena, path->gb_per_s),
                            bw_rate_text(arena, path->relay_gb_per_s))
                : NULL;
 }
 
-RULE(sound) {
+RULE(healthy) {
     if (!path->copied)
         return NULL;
     return path->gb_per_s > 0
@@ -165,11 +165,11 @@ static const struct {
     bw_finding_id cause;
     const char *(*apply)(bw_arena *arena, const bw_paths *all, const bw_path_facts *path);
 } rules[] = {
-    {BW_FAULTY, BW_DATA_MISMATCH, wrong_bytes}, {BW_FAULTY, BW_HUNG, hung},
+    {BW_FAULTY, BW_DATA_MISMATCH, corruption},  {BW_FAULTY, BW_HUNG, hung},
     {BW_FAULTY, BW_CRASHED, crashed},           {BW_FAULTY, BW_DEVICE_ERROR, failed},
     {BW_FAULTY, BW_ODD_PAIR, below_the_others}, {BW_FAULTY, BW_SLOW, below_its_limit},
     {BW_FAULTY, BW_SLOW, far_below_the_host},   {BW_LIMITED, BW_SLOW, below_the_host},
-    {BW_HEALTHY, BW_NO_FINDING, sound},
+    {BW_HEALTHY, BW_NO_FINDING, healthy},
 };
 
 bw_path_health bw_apply_path_rules(bw_arena *arena, const bw_paths *all,

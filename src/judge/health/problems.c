@@ -47,9 +47,9 @@ bw_problems bw_problems_of_run(bw_arena *arena, const bw_run *run) {
             &found);
     }
     BW_EACH (row, run->results)
-        if (bw_is_false(row) || row->verdict == BW_ERROR)
+        if (bw_is_invalid(row) || row->verdict == BW_ERROR)
             add(arena, run,
-                (bw_problem){BW_NOT_PROVEN, bw_is_false(row) ? BW_EXIT_INVALID : BW_EXIT_FAILED,
+                (bw_problem){BW_NOT_PROVEN, bw_is_invalid(row) ? BW_EXIT_INVALID : BW_EXIT_FAILED,
                              bw_format(arena, "%s: %s", bw_row_label(arena, row),
                                        bw_or(row->reason, "invalid")),
                              .card = bw_find_device(run, row->device), .row = row},

@@ -1,6 +1,6 @@
 #include "judge/health/rules.h"
 
-#include "judge/health/rates.h"
+#include "judge/health/bandwidth.h"
 #include "judge/health/xids.h"
 #include "judge/rows/lopsided.h"
 #include "judge/rows/shortfall.h"
@@ -21,14 +21,13 @@ typedef struct {
 static const char add_check[] = "Add --check for that.",
                   give_minimum[] = "If you know what it should reach, give that as --min.";
 
-static bool is_sure(const bw_card_facts *card) {
-    return card->certainty == BW_SURE_LIMIT || bw_wire_is_proven(card);
+static bool knows_limit(const bw_card_facts *card) {
+    return card->certainty == BW_VISIBLE_LIMIT || bw_link_is_verified(card);
 }
 
 /* The weaker of the directions whose standing lies in this range, or NULL. */
-static const bw_direction_facts *weaker(const bw_card_facts *card, bw_standing from,
-                                        bw_standing to) {
-    bw_standing up = bw_standing_of(card, &card->up), down = bw_standing_of(card, &card->down);
+static const bw_direction_facts *weaker(const bw_card_facts *card, bw_grade from, bw_grade to) {
+    bw_grade up = bw_grade_of(card, &card->up), down = bw_grade_of(card, &card->down);
     bool up_fits = up >= from && up <= to, down_fits = down >= from && down <= to;
     if (up_fits && down_fits)
         return bw_percent(bw_share_of(card, &card->down)) < bw_percent(bw_share_of(card, &card->up))
@@ -38,9 +37,10 @@ static const bw_direction_facts *weaker(const bw_card_facts *card, bw_standing f
 }
 
 static const char *reach_text(bw_arena *arena, const bw_card_facts *card,
-                              const bw_direction_facts *way) {
-    return bw_format(arena, "%s reach %.0f%% of %s", way->name, bw_percent(bw_share_of(card, way)),
-                     is_sure(card) ? "the link" : "an upper bound");
+                              const bw_direction_facts *direction) {
+    return bw_format(arena, "%s reach %.0f%% of %s", direction->name,
+                     bw_percent(bw_share_of(card, direction)),
+                     knows_limit(card) ? "the link" : "an upper bound");
 }
 
 /* An idle link drops to its lowest speed, and some to fewer lanes, so only a loaded one counts. */
@@ -50,15 +50,16 @@ static bw_shortfall shortfall(bw_arena *arena, const bw_card_facts *card) {
 
 /* The direction whose rate shows a fault of the link, if nothing else uses the card; or NULL. */
 static const bw_direction_facts *too_slow(const bw_card_facts *card) {
-    bool both = bw_standing_of(card, &card->up) >= BW_UNDER_HALF &&
-                bw_standing_of(card, &card->down) >= BW_UNDER_HALF && !bw_wire_is_proven(card);
-    return is_sure(card) ? weaker(card, both ? BW_UNDER_HALF : BW_UNDER_A_THIRD, BW_UNDER_A_THIRD)
-                         : NULL;
+    bool both = bw_grade_of(card, &card->up) >= BW_UNDER_HALF &&
+                bw_grade_of(card, &card->down) >= BW_UNDER_HALF && !bw_link_is_verified(card);
+    return knows_limit(card)
+               ? weaker(card, both ? BW_UNDER_HALF : BW_UNDER_A_THIRD, BW_UNDER_A_THIRD)
+               : NULL;
 }
 
-RULE(wrong_bytes) {
-    return SAY(card->wrong_bytes.cause,
-               bw_format(arena, "wrong bytes arrived in %s", card->wrong_bytes.row),
+RULE(corruption) {
+    return SAY(card->corruption.cause,
+               bw_format(arena, "wrong bytes arrived in %s", card->corruption.row),
                .advice = "Look for ECC and PCIe errors in the kernel's log, and test the memory.");
 }
 
@@ -85,7 +86,7 @@ RULE(failed) {
                "Look in the kernel's log.", cause);
 }
 
-RULE(trained_low) {
+RULE(downtrained) {
     bw_shortfall loss = shortfall(arena, card);
     return SAY(loss.state == BW_FAULTY, loss.reason, .advice = loss.advice);
 }
@@ -182,9 +183,9 @@ RULE(spared) {
 }
 
 RULE(link_too_slow) {
-    const bw_direction_facts *way = too_slow(card);
+    const bw_direction_facts *direction = too_slow(card);
     return SAY(
-        way && !card->graphics, reach_text(arena, card, way),
+        direction && !card->graphics, reach_text(arena, card, direction),
         .advice = bw_format(
             arena,
             "Look for a translating IOMMU, and for other work on the host's memory. If there is neither, the link is at fault. %s",
@@ -196,22 +197,23 @@ RULE(cut_short) {
 }
 
 RULE(another_process) {
-    const bw_direction_facts *way = weaker(card, BW_DISTURBED, BW_DISTURBED);
-    return SAY(way, bw_format(arena, "%s beside another process", reach_text(arena, card, way)),
+    const bw_direction_facts *direction = weaker(card, BW_DISTURBED, BW_DISTURBED);
+    return SAY(direction,
+               bw_format(arena, "%s beside another process", reach_text(arena, card, direction)),
                .advice = "Measure when it has ended.");
 }
 
 RULE(graphics_processes) {
-    const bw_direction_facts *way = too_slow(card);
-    return SAY(way && card->graphics,
-               bw_format(arena, "%s beside graphics processes", reach_text(arena, card, way)),
+    const bw_direction_facts *direction = too_slow(card);
+    return SAY(direction && card->graphics,
+               bw_format(arena, "%s beside graphics processes", reach_text(arena, card, direction)),
                .advice = "Close games, videos and browsers, or measure from a text console.");
 }
 
-RULE(false_figure) {
-    return SAY(card->false_figure.cause,
-               bw_format(arena, "%s gave a false figure", card->false_figure.row),
-               .cause = card->false_figure.cause);
+RULE(invalid_result) {
+    return SAY(card->invalid_result.cause,
+               bw_format(arena, "%s gave a false figure", card->invalid_result.row),
+               .cause = card->invalid_result.cause);
 }
 
 RULE(link_hidden) {
@@ -219,24 +221,24 @@ RULE(link_hidden) {
 }
 
 static ruling missing_proof(bw_arena *arena, const bw_card_facts *card,
-                            const bw_direction_facts *way) {
+                            const bw_direction_facts *direction) {
     const bw_obstacle *obstacle = &card->no_copy;
-    if (bw_standing_of(card, way) != BW_UNMEASURED)
+    if (bw_grade_of(card, direction) != BW_UNMEASURED)
         return (ruling){0};
-    if (!(way->fastest_copy_gb_per_s > 0) && obstacle->reason)
+    if (!(direction->fastest_copy_gb_per_s > 0) && obstacle->reason)
         return SAY(true, obstacle->reason, obstacle->unsupported ? "Try another runtime." : NULL,
                    obstacle->cause);
-    if (way->best_gb_per_s > 0 && card->certainty == BW_NO_LIMIT)
+    if (direction->best_gb_per_s > 0 && card->certainty == BW_NO_LIMIT)
         return SAY(true, "there is no limit to hold its rates against", .advice = give_minimum);
-    if (way->best_copy_test)
+    if (direction->best_copy_test)
         return SAY(true,
                    bw_format(arena,
                              "the %s test does not measure each direction of the link by itself",
-                             bw_or(BW_WORD(test, way->best_copy_test), "chosen")),
+                             bw_or(BW_WORD(test, direction->best_copy_test), "chosen")),
                    .advice = add_check);
     return SAY(true,
                bw_format(arena, "no large pinned copy to the %s was measured",
-                         way == &card->up ? "device" : "host"),
+                         direction == &card->up ? "device" : "host"),
                .advice = add_check);
 }
 
@@ -251,10 +253,10 @@ RULE(downloads_unproven) {
 /* A hidden hop of half the width would give the same rates, unless they are known to lie elsewhere.
  */
 RULE(under_upper_bound) {
-    const bw_direction_facts *way = weaker(card, BW_EXCUSED, BW_UNDER_A_THIRD);
+    const bw_direction_facts *direction = weaker(card, BW_BOTTLENECKED, BW_UNDER_A_THIRD);
     bool explained =
         card->confidential || (card->link.tunnel && !weaker(card, BW_DISTURBED, BW_UNDER_A_THIRD));
-    return SAY(way && !is_sure(card) && !explained, reach_text(arena, card, way),
+    return SAY(direction && !knows_limit(card) && !explained, reach_text(arena, card, direction),
                .advice = give_minimum);
 }
 
@@ -272,25 +274,28 @@ RULE(remote_memory) {
                .advice = "Give the job CPUs and memory on the card's node.");
 }
 
-RULE(other_excuse) {
-    const bw_direction_facts *way = weaker(card, BW_EXCUSED, BW_EXCUSED);
-    bw_finding_id excuse = way ? bw_excuse_of(card, way) : BW_NO_FINDING;
-    if (excuse == BW_LINK_BELOW_CAPABILITY)
-        return SAY(true, "runs over Thunderbolt or USB4", "The tunnel carries no more.", excuse);
-    if (excuse == BW_HOST_BOUND && !way->fair) /* a copy by a kernel takes turns with its work */
-        return SAY(true,
-                   bw_format(arena, "%s beside another process", reach_text(arena, card, way)),
-                   "The link is sound. For its rate, measure when that has ended.", BW_DEVICE_BUSY);
-    return SAY(
-        excuse == BW_HOST_BOUND,
-        bw_format(arena, "%s, and the host's memory is the limit", reach_text(arena, card, way)),
-        .advice = "Look for other work on the host, and for memory channels with no module.");
+RULE(other_bottleneck) {
+    const bw_direction_facts *direction = weaker(card, BW_BOTTLENECKED, BW_BOTTLENECKED);
+    bw_finding_id bottleneck = direction ? bw_known_bottleneck(card, direction) : BW_NO_FINDING;
+    if (bottleneck == BW_LINK_BELOW_CAPABILITY)
+        return SAY(true, "runs over Thunderbolt or USB4", "The tunnel carries no more.",
+                   bottleneck);
+    if (bottleneck == BW_HOST_BOUND &&
+        !direction->fair) /* a copy by a kernel takes turns with its work */
+        return SAY(
+            true, bw_format(arena, "%s beside another process", reach_text(arena, card, direction)),
+            "The link is sound. For its rate, measure when that has ended.", BW_DEVICE_BUSY);
+    return SAY(bottleneck == BW_HOST_BOUND,
+               bw_format(arena, "%s, and the host's memory is the limit",
+                         reach_text(arena, card, direction)),
+               .advice =
+                   "Look for other work on the host, and for memory channels with no module.");
 }
 
 RULE(one_direction_slow) {
-    const bw_direction_facts *way = weaker(card, BW_UNDER_HALF, BW_UNDER_A_THIRD);
+    const bw_direction_facts *direction = weaker(card, BW_UNDER_HALF, BW_UNDER_A_THIRD);
     return SAY(
-        way, reach_text(arena, card, way),
+        direction, reach_text(arena, card, direction),
         .advice =
             "The link is sound, so look for other work on the host, and at its IOMMU and memory.");
 }
@@ -299,15 +304,15 @@ RULE(unsteady) {
     return SAY(card->unsteady, "its rate fell under lasting load", .advice = "Check the cooling.");
 }
 
-RULE(weak_both_ways) {
-    return SAY(bw_is_weak_both_ways(card), "both ways at once move less than one way alone");
+RULE(weak_bidirectionally) {
+    return SAY(bw_is_weak_bidirectionally(card), "both ways at once move less than one way alone");
 }
 
 static const char *proof_text(bw_arena *arena, const bw_card_facts *card) {
     double up = bw_share_of(card, &card->up), down = bw_share_of(card, &card->down);
     if (card->link.absent)
         return "its bytes verify, and it has no link to the host";
-    if (bw_meets_minimum(card) && !(fmin(up, down) > BW_SOUND_SHARE))
+    if (bw_meets_minimum(card) && !(fmin(up, down) > BW_HEALTHY_SHARE))
         return "both directions meet --min";
     if (card->certainty == BW_NO_LIMIT)
         return "its bytes verify, and the driver gives no limit for NVLink-C2C";
@@ -316,7 +321,7 @@ static const char *proof_text(bw_arena *arena, const bw_card_facts *card) {
                      fmin(up, down) < BW_USUAL_SHARE ? "; the host is the limit" : "");
 }
 
-RULE(sound) {
+RULE(healthy) {
     const bw_direction_facts *weak = bw_weak_side(card);
     const char *proof = proof_text(arena, card);
     if (card->passing_xid.xid)
@@ -331,7 +336,7 @@ RULE(sound) {
 RULE(below_usual) {
     double least =
         fmin(bw_share_of(card, &card->up), card->link.c2c ? NAN : bw_share_of(card, &card->down));
-    return SAY(least > BW_SOUND_SHARE && least < BW_USUAL_SHARE, "the host is the limit");
+    return SAY(least > BW_HEALTHY_SHARE && least < BW_USUAL_SHARE, "the host is the limit");
 }
 
 RULE(weak_side) {
@@ -348,11 +353,11 @@ static const struct {
     bw_finding_id cause;
     ruling (*apply)(bw_arena *arena, const bw_card_facts *card);
 } rules[] = {
-    {BW_FAULTY, BW_DATA_MISMATCH, wrong_bytes},
+    {BW_FAULTY, BW_DATA_MISMATCH, corruption},
     {BW_FAULTY, BW_XID, hardware_xid},
     {BW_FAULTY, BW_ECC_ERROR, ecc_error},
     {BW_FAULTY, BW_DEVICE_ERROR, failed},
-    {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, trained_low},
+    {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, downtrained},
     {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, below_expected_link},
     {BW_FAULTY, BW_LINK_RETRAINED, retrained},
     {BW_FAULTY, BW_UNSTEADY, soak_collapsed},
@@ -368,7 +373,7 @@ static const struct {
     {BW_UNPROVEN, BW_NO_FINDING, cut_short},
     {BW_UNPROVEN, BW_DEVICE_BUSY, another_process},
     {BW_UNPROVEN, BW_SLOW, graphics_processes},
-    {BW_UNPROVEN, BW_EXCEEDS_LINK, false_figure},
+    {BW_UNPROVEN, BW_EXCEEDS_LINK, invalid_result},
     {BW_UNPROVEN, BW_NO_FINDING, link_hidden},
     {BW_UNPROVEN, BW_NO_FINDING, uploads_unproven},
     {BW_UNPROVEN, BW_NO_FINDING, downloads_unproven},
@@ -377,13 +382,13 @@ static const struct {
     {BW_LIMITED, BW_LINK_BELOW_CAPABILITY, held_back},
     {BW_LIMITED, BW_CONFIDENTIAL, confidential},
     {BW_LIMITED, BW_REMOTE_NUMA, remote_memory},
-    {BW_LIMITED, BW_HOST_BOUND, other_excuse},
+    {BW_LIMITED, BW_HOST_BOUND, other_bottleneck},
     {BW_LIMITED, BW_NO_FINDING, limited_path},
     {BW_LIMITED, BW_SLOW, one_direction_slow},
     {BW_LIMITED, BW_UNSTEADY, unsteady},
-    {BW_LIMITED, BW_LOPSIDED, weak_both_ways},
+    {BW_LIMITED, BW_LOPSIDED, weak_bidirectionally},
 
-    {BW_HEALTHY, BW_NO_FINDING, sound},
+    {BW_HEALTHY, BW_NO_FINDING, healthy},
     {BW_HEALTHY, BW_SLOW, below_usual},
     {BW_HEALTHY, BW_LOPSIDED, weak_side},
     {BW_HEALTHY, BW_LINK_ERRORS, few_link_errors},
@@ -391,7 +396,7 @@ static const struct {
 
 /* The other faults are of a row or of a path. */
 static bool is_of_card(ruling (*rule)(bw_arena *arena, const bw_card_facts *card)) {
-    return rule != wrong_bytes && rule != failed && rule != soak_collapsed && rule != faulty_path;
+    return rule != corruption && rule != failed && rule != soak_collapsed && rule != faulty_path;
 }
 
 bw_health bw_apply_rules(bw_arena *arena, const bw_card_facts *card) {

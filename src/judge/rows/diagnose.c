@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 /* What a sound link gives this kind of row; 0 where something else sets its rate. */
-static double sound_share(const bw_result *row) {
+static double healthy_share(const bw_result *row) {
     bool by_dma = row->method == BW_BY_COPY && (row->memory == BW_PINNED || row->peer);
     bool by_kernel = row->method == BW_BY_KERNEL &&
                      (row->memory == BW_PINNED || row->memory == BW_MAPPED || row->peer);
@@ -16,7 +16,7 @@ static double sound_share(const bw_result *row) {
         return 0;
     if (!by_dma && !by_kernel)
         return 0;
-    return row->direction == BW_BIDIR ? BW_TWO_WAY_SHARE
+    return row->direction == BW_BIDIR ? BW_BIDIRECTIONAL_SHARE
            : by_dma                   ? BW_USUAL_SHARE
                                       : BW_KERNEL_SHARE;
 }
@@ -28,23 +28,23 @@ bool bw_is_large(const bw_result *row) {
 
 bool bw_is_low(const bw_result *row) {
     return bw_usable(row) && bw_is_large(row) &&
-           row->gb_per_s < sound_share(row) * row->limit_gb_per_s;
+           row->gb_per_s < healthy_share(row) * row->limit_gb_per_s;
 }
 
 bool bw_is_under_half(const bw_result *row) {
     return bw_is_pinned_copy(row) && bw_usable(row) && bw_is_large(row) &&
-           row->gb_per_s <= BW_SOUND_SHARE * row->limit_gb_per_s;
+           row->gb_per_s <= BW_HEALTHY_SHARE * row->limit_gb_per_s;
 }
 
 static bool cache_passes(const bw_result *row) {
-    return row->cached_gb_per_s > BW_SOUND_SHARE * row->limit_gb_per_s;
+    return row->cached_gb_per_s > BW_HEALTHY_SHARE * row->limit_gb_per_s;
 }
 
 bool bw_is_host_bound(const bw_result *row) {
     double ratio = row->gb_per_s / row->host_memory_gb_per_s;
     if (cache_passes(row))
         return ratio >= BW_MEMORY_LEAST_RATIO ||
-               row->gb_per_s >= BW_EXCUSED_SHARE * row->limit_gb_per_s;
+               row->gb_per_s >= BW_BOTTLENECK_SHARE * row->limit_gb_per_s;
     return ratio >= BW_MEMORY_LEAST_RATIO && ratio <= BW_MEMORY_MOST_RATIO;
 }
 
@@ -97,8 +97,8 @@ static bool spans_cards(const bw_result *row) {
 static bw_texts fitting_causes(bw_arena *arena, const bw_result *row, const bw_evidence *evidence) {
     const bw_platform *platform = evidence->platform;
     bool direct = avoids_the_host(row);
-    bool mild =
-        row->gb_per_s >= BW_SOUND_SHARE / BW_USUAL_SHARE * sound_share(row) * row->limit_gb_per_s;
+    bool mild = row->gb_per_s >=
+                BW_HEALTHY_SHARE / BW_USUAL_SHARE * healthy_share(row) * row->limit_gb_per_s;
     bw_texts causes = {0};
     add_if(arena, &causes, row->path == BW_THROUGH_NVLINK,
            "an NVLink is down or resends packets; see nvidia-smi nvlink -s and -e");
@@ -146,7 +146,7 @@ static const char *unread_settings(bw_arena *arena, const bw_result *row,
                         : "";
 }
 
-static void explain_low_figure(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
+static void explain_low_bandwidth(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     if (evidence->platform && evidence->platform->confidential)
         bw_add_finding(
             arena, row, BW_CONFIDENTIAL,
@@ -154,7 +154,7 @@ static void explain_low_figure(bw_arena *arena, bw_result *row, const bw_evidenc
     bw_texts causes = fitting_causes(arena, row, evidence);
     bool bound =
         bw_find_link_facts(arena, evidence->link, evidence->site).certainty == BW_UPPER_BOUND &&
-        row->gb_per_s <= BW_SOUND_SHARE * row->limit_gb_per_s;
+        row->gb_per_s <= BW_HEALTHY_SHARE * row->limit_gb_per_s;
     const char *why =
         causes.count ? bw_format(arena, "Likely causes: %s.", bw_join(arena, &causes, "; also, "))
         : avoids_the_host(row)
@@ -165,7 +165,7 @@ static void explain_low_figure(bw_arena *arena, bw_result *row, const bw_evidenc
     bw_add_finding(arena, row, BW_SLOW,
                    "%s reached %.0f%% of %s, where an idle host gives %.0f%% or more. %s%s",
                    bw_row_label(arena, row), bw_percent(row->gb_per_s / row->limit_gb_per_s),
-                   bound ? "the link's upper bound" : "the link", 100 * sound_share(row), why,
+                   bound ? "the link's upper bound" : "the link", 100 * healthy_share(row), why,
                    unread_settings(arena, row, evidence->platform));
 }
 
@@ -211,7 +211,7 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
      * NVLink-C2C, only uploads come near the limit. */
     bool c2c = bw_find_link_facts(arena, evidence->link, evidence->site).c2c;
     if (!evidence->is_part && bw_is_low(row) && (!c2c || row->direction == BW_H2D))
-        explain_low_figure(arena, row, evidence);
+        explain_low_bandwidth(arena, row, evidence);
 }
 
 void bw_order_findings(bw_result *row) {

@@ -76,15 +76,16 @@ static void find_segments(bw_arena *arena, const bw_link *link, bw_link_facts *f
     }
 }
 
-bw_link_facts bw_find_link_facts(bw_arena *arena, const bw_link *link, bw_site site) {
+bw_link_facts bw_find_link_facts(bw_arena *arena, const bw_link *link,
+                                 bw_installation installation) {
     if (!link)
         return (bw_link_facts){.limit_gb_per_s = NAN};
     bool alone = link->hops.count == 1;
     bw_link_facts facts = {.limit_gb_per_s = link->limit_gb_per_s,
                            .certainty = !bw_known(link->limit_gb_per_s) ? BW_NO_LIMIT
                                         : link->upper_bound || alone    ? BW_UPPER_BOUND
-                                                                        : BW_SURE_LIMIT,
-                           .expected = site.expected,
+                                                                        : BW_VISIBLE_LIMIT,
+                           .expected = installation.expected,
                            .absent = link->kind == BW_LINK_SHARED || link->kind == BW_LINK_FABRIC,
                            .c2c = link->kind == BW_LINK_C2C,
                            .given = link->source == BW_FROM_OPTION,
@@ -101,7 +102,8 @@ bw_link_facts bw_find_link_facts(bw_arena *arena, const bw_link *link, bw_site s
             facts.limiting_position = position_below(link, hop);
     }
     /* A hypervisor makes up its chassis, and a card in an enclosure is no part of the computer. */
-    facts.chassis = facts.guest || facts.tunnel ? BW_OTHER_CHASSIS : kind_of_chassis(site.chassis);
+    facts.chassis =
+        facts.guest || facts.tunnel ? BW_OTHER_CHASSIS : kind_of_chassis(installation.chassis);
     find_segments(arena, link, &facts);
     return facts;
 }

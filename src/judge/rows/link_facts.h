@@ -5,7 +5,7 @@
 #include "link/pcie.h"
 #include "model/record.h"
 
-typedef enum { BW_NO_LIMIT, BW_UPPER_BOUND, BW_SURE_LIMIT } bw_certainty;
+typedef enum { BW_NO_LIMIT, BW_UPPER_BOUND, BW_VISIBLE_LIMIT } bw_certainty;
 
 typedef enum { BW_OTHER_CHASSIS, BW_BUILT_IN, BW_DESKTOP, BW_MINI_PC } bw_chassis;
 
@@ -13,7 +13,7 @@ typedef enum { BW_OTHER_CHASSIS, BW_BUILT_IN, BW_DESKTOP, BW_MINI_PC } bw_chassi
 typedef struct {
     int64_t chassis;  /* as SMBIOS numbers them */
     bw_pcie expected; /* from --expect-link */
-} bw_site;
+} bw_installation;
 
 /* Where one link of the path lies. */
 typedef enum { BW_AT_SLOT, BW_ABOVE_SWITCH, BW_ABOVE_CHIPSET, BW_ABOVE_NETWORK_CARD } bw_position;
@@ -46,6 +46,7 @@ typedef struct {
 } bw_link_facts;
 
 /* `link` may be NULL, for one of which nothing is known. */
-bw_link_facts bw_find_link_facts(bw_arena *arena, const bw_link *link, bw_site site);
+bw_link_facts bw_find_link_facts(bw_arena *arena, const bw_link *link,
+                                 bw_installation installation);
 
 #endif

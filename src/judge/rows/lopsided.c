@@ -12,9 +12,10 @@ const bw_direction_facts *bw_weak_side(const bw_card_facts *card) {
     return up < down ? &card->up : &card->down;
 }
 
-bool bw_is_weak_both_ways(const bw_card_facts *card) {
+bool bw_is_weak_bidirectionally(const bw_card_facts *card) {
     double slower = fmin(card->up.fastest_copy_gb_per_s, card->down.fastest_copy_gb_per_s);
-    return card->two_way_gb_per_s > 0 && card->two_way_gb_per_s < BW_TWO_WAY_RATIO * slower;
+    return card->bidirectional_gb_per_s > 0 &&
+           card->bidirectional_gb_per_s < BW_BIDIRECTIONAL_RATIO * slower;
 }
 
 static void mark(bw_arena *arena, bw_run *run, const bw_result *row, const char *message) {
@@ -39,7 +40,7 @@ void bw_mark_lopsided(bw_arena *arena, bw_run *run) {
                     up ? "Uploads" : "Downloads", bw_rate_text(arena, weak->fastest_copy_gb_per_s),
                     bw_rate_text(arena, (up ? facts.down : facts.up).fastest_copy_gb_per_s),
                     up ? "how soon its memory answers reads" : "how fast its memory takes writes"));
-        if (bw_is_weak_both_ways(&facts))
+        if (bw_is_weak_bidirectionally(&facts))
             mark(
                 arena, run, facts.copies[BW_BIDIR],
                 "Both ways at once move less than one way alone, though each direction has its own lanes. The host's memory or bridge is the likely limit; do not overlap uploads with downloads here.");

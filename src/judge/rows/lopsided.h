@@ -7,7 +7,7 @@
 /* The direction that is far below the other, or NULL. */
 const bw_direction_facts *bw_weak_side(const bw_card_facts *card);
 /* Whether both directions together moved less than the slower does alone. */
-bool bw_is_weak_both_ways(const bw_card_facts *card);
+bool bw_is_weak_bidirectionally(const bw_card_facts *card);
 /* Adds `lopsided` to the rows that show either. Saved rows are left as they were measured. */
 void bw_mark_lopsided(bw_arena *arena, bw_run *run);
 

@@ -1,5 +1,5 @@
 /* What a row means beside the earlier rows of its run. */
-#include "judge/rows/timeline.h"
+#include "judge/rows/overlap_spans.h"
 #include "judge/rows/verdict.h"
 #include "judge/thresholds.h"
 

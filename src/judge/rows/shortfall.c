@@ -56,7 +56,7 @@ static const char *training_advice(bw_arena *arena, const bw_link_facts *link, l
     return "The slot may share its lanes with another slot or an M.2 drive, which the board's manual tells, or a firmware setting may split them. If neither does, the contact is poor: check any riser, and reseat the card.";
 }
 
-static bw_shortfall trained_low(bw_arena *arena, const bw_link_facts *link, loss lost) {
+static bw_shortfall downtrained(bw_arena *arena, const bw_link_facts *link, loss lost) {
     const bw_segment *s = lost.segment;
     const char *now = bw_pcie_text(arena, s->now.generation, s->now.width);
     const char *advice = training_advice(arena, link, lost);
@@ -139,7 +139,7 @@ bw_shortfall bw_link_shortfall(bw_arena *arena, const bw_link_facts *link) {
         return (bw_shortfall){0};
     loss lost = worst_loss(link);
     if (lost.segment)
-        return trained_low(arena, link, lost);
+        return downtrained(arena, link, lost);
     return link->limit_gb_per_s < bw_pcie_limit(link->card) ? held_back(arena, link)
                                                             : (bw_shortfall){0};
 }

@@ -27,7 +27,7 @@ static bw_event event_at(double seconds, bw_finding_id id) {
     return (bw_event){.seconds = seconds, .id = id, .offset = -1, .wrong_bits = -1};
 }
 
-void bw_log_wrong_transfer(bw_soak_log *log, double seconds, int64_t offset, bw_wrong_bytes wrong) {
+void bw_log_wrong_transfer(bw_soak_log *log, double seconds, int64_t offset, bw_corruption wrong) {
     bw_event event = {seconds, BW_DATA_MISMATCH, .direction = wrong.direction, .offset = offset,
                       .wrong_bits = wrong.bits};
     if (wrong.bits < 0) {

@@ -13,7 +13,7 @@ typedef struct {
     bw_direction direction; /* where it can be told */
     int64_t bits;           /* in all, or -1 */
     uint64_t difference;    /* in the first wrong word */
-} bw_wrong_bytes;
+} bw_corruption;
 
 /* Set the first two, and leave the rest zeroed. */
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
 
 /* `second` has the time, the rates each way, the link and the temperature. */
 void bw_log_second(bw_soak_log *log, bw_point second);
-void bw_log_wrong_transfer(bw_soak_log *log, double seconds, int64_t offset, bw_wrong_bytes wrong);
+void bw_log_wrong_transfer(bw_soak_log *log, double seconds, int64_t offset, bw_corruption wrong);
 /* For each point, the time that `bytes` take at its rate in one direction, or in both together. */
 bw_reals bw_soak_times(bw_arena *arena, const bw_soak_log *log, bw_direction direction,
                        uint64_t bytes);

@@ -71,7 +71,7 @@ static bool all_positive(const bw_reals *seconds) {
     return seconds->count > 0;
 }
 
-static void take_figures(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
+static void take_results(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     const char *fault = bw_clock_fault(evidence);
     bool by_device = evidence->device_seconds.count && !fault;
     const bw_reals *times = by_device ? &evidence->device_seconds : &evidence->host_seconds;
@@ -132,7 +132,7 @@ void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
         bw_withhold(arena, row, BW_ERROR, "the host's clock gave a zero or non-finite time");
         return;
     }
-    take_figures(arena, row, evidence);
+    take_results(arena, row, evidence);
 
     find_falsehoods(arena, row, evidence);
 
@@ -154,7 +154,7 @@ void bw_judge(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     bw_order_findings(row);
 }
 
-bw_verdict bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s) {
+bw_verdict bw_judge_bandwidth(double gb_per_s, const bw_link *link, double awake_gb_per_s) {
     if (gb_per_s <= link->limit_gb_per_s)
         return BW_PLAUSIBLE;
     return !bw_known(link->limit_gb_per_s) || gb_per_s <= awake_gb_per_s ? BW_UNCHECKED

@@ -26,7 +26,7 @@ typedef struct {
     bool is_part;                 /* of a row whose flows ran at once */
     bool one_copy_engine;
     uint64_t link_errors;
-    bw_site site;
+    bw_installation site;
     int other_processes, graphics_processes;
     int card_numa_node, page_numa_node;
 } bw_evidence;
@@ -44,7 +44,7 @@ void bw_withhold(bw_arena *arena, bw_result *row, bw_verdict verdict, const char
 void bw_fail_row(bw_arena *arena, bw_result *row, bw_finding cause);
 /* Judges a figure whose data cannot be checked: invalid, plausible or unchecked. For a link that
  * may be idling, `awake_gb_per_s` is what it could carry under load; otherwise NaN. */
-bw_verdict bw_judge_figure(double gb_per_s, const bw_link *link, double awake_gb_per_s);
+bw_verdict bw_judge_bandwidth(double gb_per_s, const bw_link *link, double awake_gb_per_s);
 
 __attribute__((format(printf, 4, 5))) void
 bw_add_finding(bw_arena *arena, bw_result *row, bw_finding_id id, const char *format, ...);

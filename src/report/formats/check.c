@@ -1,5 +1,5 @@
 /* The answer of --check. Its lines are never folded, so that a script can take any of them. */
-#include "judge/fleet/standing.h"
+#include "judge/fleet/open_faults.h"
 #include "judge/health/checks.h"
 #include "judge/health/problems.h"
 #include "judge/rows/cost.h"

@@ -143,21 +143,21 @@ bool bw_write_html(FILE *out, const bw_report *report) {
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
         "<title>bwtest: %s</title>\n<style>\n%s</style></head><body>\n"
         "<h1>bwtest<span>%s</span></h1>\n<p class=\"verdict m%d\">%s</p>\n",
-        subject, style, subject, (int)page.mood, bw_html(&arena, page.summary));
+        subject, style, subject, (int)page.tone, bw_html(&arena, page.summary));
     bw_draw_fleet(out, &arena, &page);
     fputs(page.cards.count ? "<ul class=\"cards\">\n" : "", out);
     BW_EACH (card, page.cards)
         fprintf(out, "<li>%s <b class=\"m%d\">%s</b>: %s. %s %s <b>%s</b></li>\n",
-                bw_html(&arena, card->label), (int)card->mood, bw_html(&arena, card->state),
+                bw_html(&arena, card->label), (int)card->tone, bw_html(&arena, card->state),
                 bw_html(&arena, card->reason), bw_html(&arena, card->advice),
                 bw_html(&arena, card->more), bw_html(&arena, card->place));
     fputs(page.cards.count ? "</ul>\n" : "", out);
     fputs(page.notices.count ? "<dl>\n" : "", out);
     BW_EACH (notice, page.notices)
         fprintf(out, "<dt%s>%s</dt><dd>%s</dd>\n",
-                notice->mood == BW_FALSE  ? " class=\"bad\""
-                : notice->mood == BW_FINE ? " class=\"note\""
-                                          : "",
+                notice->tone == BW_ALARM     ? " class=\"bad\""
+                : notice->tone == BW_NEUTRAL ? " class=\"note\""
+                                             : "",
                 bw_html(&arena, notice->label), bw_html(&arena, notice->text));
     fputs(page.notices.count ? "</dl>\n" : "", out);
     BW_EACH (section, page.sections)

@@ -12,7 +12,7 @@ static const char *style_of(const bw_grid_cell *cell) {
 
 static void put_host(FILE *out, bw_arena *arena, const bw_page *page, const bw_host_entry *host) {
     const char *name = bw_html(arena, host->name);
-    fprintf(out, "<a class=\"m%d\" title=\"%s\"", (int)host->mood, name);
+    fprintf(out, "<a class=\"m%d\" title=\"%s\"", (int)host->tone, name);
     if (host->causes.count)
         fprintf(out, " href=\"#host%td\"", host - page->hosts.items);
     fprintf(out, ">%s<span>", name);
@@ -38,7 +38,7 @@ void bw_draw_fleet(FILE *out, bw_arena *arena, const bw_page *page) {
     BW_EACH (entry, page->entries) {
         fprintf(out,
                 "<section class=\"host\" id=\"host%td\"><h3><b class=\"m%d\">%s</b></h3><ul>\n",
-                *entry - page->hosts.items, (int)(*entry)->mood, bw_html(arena, (*entry)->name));
+                *entry - page->hosts.items, (int)(*entry)->tone, bw_html(arena, (*entry)->name));
         BW_EACH (cause, (*entry)->causes)
             fprintf(out, "<li>%s</li>\n", bw_html(arena, *cause));
         fputs("</ul></section>\n", out);

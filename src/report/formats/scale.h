@@ -3,7 +3,7 @@
 #ifndef BW_SCALE_H
 #define BW_SCALE_H
 
-#include "judge/rows/timeline.h"
+#include "judge/rows/overlap_spans.h"
 #include "report/page/page.h"
 
 typedef struct {

@@ -232,9 +232,9 @@ bool bw_write_table(FILE *out, const bw_report *report) {
         put(&t, BOLD, card->label);
         fputc(' ', out);
         put(&t,
-            card->mood == BW_FALSE      ? RED
-            : card->mood == BW_TROUBLED ? YELLOW
-                                        : GREEN,
+            card->tone == BW_ALARM     ? RED
+            : card->tone == BW_WARNING ? YELLOW
+                                       : GREEN,
             card->state);
         fputs(": ", out);
         bw_put_wrapped(out,
@@ -254,7 +254,7 @@ bool bw_write_table(FILE *out, const bw_report *report) {
             fputc('\n', out);
     }
     BW_EACH (entry, page.entries) {
-        put(&t, (*entry)->mood == BW_FALSE ? RED : YELLOW, (*entry)->name);
+        put(&t, (*entry)->tone == BW_ALARM ? RED : YELLOW, (*entry)->name);
         fputs(": ", out);
         BW_EACH (cause, (*entry)->causes) {
             bool first = cause == (*entry)->causes.items;
@@ -264,9 +264,9 @@ bool bw_write_table(FILE *out, const bw_report *report) {
     }
     BW_EACH (notice, page.notices) {
         put(&t,
-            notice->mood == BW_FALSE      ? RED
-            : notice->mood == BW_TROUBLED ? YELLOW
-                                          : BOLD,
+            notice->tone == BW_ALARM     ? RED
+            : notice->tone == BW_WARNING ? YELLOW
+                                         : BOLD,
             notice->label);
         fputs(": ", out);
         bw_put_wrapped(out, notice->text, bw_width(notice->label) + 2, 2);

@@ -47,13 +47,12 @@ static void put_row(trace *t, const bw_result *row, int process) {
 }
 
 static json_t *details_of(bw_arena *arena, const bw_traced_event *traced) {
-    static const char *const homes[] = {"pageable", "pinned", "mapped", "managed", "device"};
     const bw_program_event *event = traced->event;
     json_t *details = json_object();
     if (event->kind == BW_COPY_RAN)
         details = with(details, "bytes", json_integer((json_int_t)event->bytes));
-    if (event->kind == BW_COPY_RAN || event->kind >= BW_OBTAIN_CALL)
-        details = with(details, "memory", text(homes[event->home]));
+    if (event->kind == BW_COPY_RAN || event->kind >= BW_ALLOCATE_CALL)
+        details = with(details, "memory", text(BW_WORD(memory, event->memory)));
     if (event->kind == BW_COPY_RAN || event->kind == BW_COPY_CALL)
         details = with(details, "copy", json_integer(event->id));
     if (event->kind >= BW_COPY_CALL)
@@ -63,23 +62,23 @@ static json_t *details_of(bw_arena *arena, const bw_traced_event *traced) {
 
 /* Each of the program's processes has a thread for each of its own, and for each stream. */
 static void put_program_event(trace *t, const bw_traced_event *traced, uint64_t origin) {
-    static const char *const kinds[] = {"kernel",        NULL, "copy call", "wait", "obtain memory",
-                                        "release memory"},
-                             *const ways[] = {"upload", "download", "copy to a peer"};
+    static const char *const
+        kinds[] = {"kernel", NULL, "copy call", "wait", "obtain memory", "release memory"},
+        *const ways[] = {[BW_H2D] = "upload", [BW_D2H] = "download", [BW_D2D] = "copy to a peer"};
     const bw_program_event *event = traced->event;
     bw_arena scratch = {0};
-    const char *lane =
-        event->kind >= BW_COPY_CALL
-            ? bw_format(&scratch, "thread %" PRIu32, event->lane)
-            : bw_format(&scratch, "%s stream %" PRIu32, bw_or(traced->device, "card"), event->lane);
-    const char *key = bw_format(&scratch, "%" PRId64 " %s", traced->pid, lane);
+    const char *stream = event->kind >= BW_COPY_CALL
+                             ? bw_format(&scratch, "thread %" PRIu32, event->thread)
+                             : bw_format(&scratch, "%s stream %" PRIu32,
+                                         bw_or(traced->device, "card"), event->stream);
+    const char *key = bw_format(&scratch, "%" PRId64 " %s", traced->pid, stream);
     size_t thread = 0;
     if (!bw_index_find(&t->threads, key, &thread)) {
         thread = bw_index_add(&t->arena, &t->threads, bw_format(&t->arena, "%s", key));
-        put_name(t, "thread_name", (int)traced->pid, (int64_t)thread + 1, lane);
+        put_name(t, "thread_name", (int)traced->pid, (int64_t)thread + 1, stream);
     }
     put_span(t,
-             event->kind == BW_COPY_RAN                     ? ways[event->way]
+             event->kind == BW_COPY_RAN                     ? ways[event->direction]
              : event->kind == BW_COPY_CALL && event->blocks ? "blocking copy call"
                                                             : kinds[event->kind],
              (int)traced->pid, (int64_t)thread + 1, (double)(event->start - origin) * 1e-9,

@@ -34,7 +34,8 @@ static void tell_reasons(bw_page *page, tally *t, const bw_run *run, bw_verdict 
             tell_once(page, t, bw_row_label(arena, row),
                       bw_format(arena, "%s/%.32s", row->device, bw_or(row->reason, "")),
                       (bw_notice){BW_NAME(row, verdict), bw_or(row->reason, "no reason is given"),
-                                  verdict == BW_ERROR ? BW_FALSE : BW_FINE, verdict == BW_SKIPPED});
+                                  verdict == BW_ERROR ? BW_ALARM : BW_NEUTRAL,
+                                  verdict == BW_SKIPPED});
 }
 
 /* A row counts only its own errors, and a page gives one count: the card's, as its health does. */
@@ -70,7 +71,7 @@ static void tell_finding(bw_page *page, tally *t, const bw_run *run, const bw_re
     if (text)
         tell_once(
             page, t, card ? owner : bw_row_label(arena, row), key,
-            (bw_notice){bw_finding_name(finding), text, grave ? BW_FALSE : BW_TROUBLED, false});
+            (bw_notice){bw_finding_name(finding), text, grave ? BW_ALARM : BW_WARNING, false});
 }
 
 /* The finding of a total is told for each card that has it. */
@@ -119,9 +120,9 @@ static void add_notices(bw_page *page, const bw_run *run, const bw_problems *pro
     BW_EACH (problem, *problems)
         if (problem->failure)
             BW_PUSH(page->arena, page->notices,
-                    ((bw_notice){"check failed", problem->text, BW_FALSE, false}));
+                    ((bw_notice){"check failed", problem->text, BW_ALARM, false}));
     BW_EACH (note, run->notes)
-        BW_PUSH(page->arena, page->notices, ((bw_notice){"note", *note, BW_FINE, false}));
+        BW_PUSH(page->arena, page->notices, ((bw_notice){"note", *note, BW_NEUTRAL, false}));
 }
 
 static const char *count_verdicts(bw_arena *arena, const bw_run *run) {
@@ -187,10 +188,10 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
     page->summary = bw_join(arena, &present, " ");
     bw_problems problems = bw_problems_of_run(arena, run);
     add_notices(page, run, &problems);
-    page->mood = odd || !run->complete ? BW_TROUBLED : BW_FINE;
+    page->tone = odd || !run->complete ? BW_WARNING : BW_NEUTRAL;
     BW_EACH (problem, problems)
         if (problem->failure || problem->row)
-            page->mood = BW_FALSE;
+            page->tone = BW_ALARM;
     BW_EACH (card, page->cards)
-        page->mood = BW_MAX(page->mood, card->mood);
+        page->tone = BW_MAX(page->tone, card->tone);
 }

@@ -10,7 +10,7 @@ static const char *unloaded_link_text(bw_arena *arena, const bw_run *run, const 
     if (!link->kind)
         return NULL;
     bw_link_facts facts =
-        bw_find_link_facts(arena, link, (bw_site){.chassis = run->system.chassis});
+        bw_find_link_facts(arena, link, (bw_installation){.chassis = run->system.chassis});
     const char *remark =
         bw_may_idle(link)
             ? bw_format(arena, "It may be idling, and can do %s under load.",
@@ -26,21 +26,21 @@ bw_card_lines bw_list_cards(bw_arena *arena, const bw_run *run) {
     BW_EACH (each, run->cards) {
         const bw_device_record *card = each->first;
         const bw_health *health = &card->health;
-        bw_mood mood = health->state == BW_FAULTY    ? BW_FALSE
-                       : health->state == BW_HEALTHY ? BW_FINE
-                                                     : BW_TROUBLED;
+        bw_tone tone = health->state == BW_FAULTY    ? BW_ALARM
+                       : health->state == BW_HEALTHY ? BW_NEUTRAL
+                                                     : BW_WARNING;
         if (health->state)
             BW_PUSH(arena, lines,
                     ((bw_card_line){bw_card_label(arena, card), BW_NAME(health, state),
                                     health->reason, health->advice,
                                     health->state == BW_FAULTY ? bw_place_text(arena, card) : NULL,
-                                    mood, bw_slot_cost(arena, run, card)}));
+                                    tone, bw_slot_cost(arena, run, card)}));
     }
     BW_EACH (gpu, run->unseen)
         BW_PUSH(arena, lines,
                 ((bw_card_line){bw_format(arena, "GPU %s (%s)", bw_or(gpu->id, "?"), gpu->pci),
                                 gpu->hidden ? "left aside" : "unseen", gpu->reason, NULL, NULL,
-                                gpu->hidden ? BW_FINE : BW_FALSE,
+                                gpu->hidden ? BW_NEUTRAL : BW_ALARM,
                                 unloaded_link_text(arena, run, &gpu->link)}));
     return lines;
 }

@@ -1,5 +1,5 @@
 /* The hosts of a fleet: a square for each card, and one entry for each host that needs a look. */
-#include "judge/fleet/standing.h"
+#include "judge/fleet/open_faults.h"
 #include "judge/health/checks.h"
 #include "report/page/page.h"
 #include "util/index.h"
@@ -56,7 +56,7 @@ static void file_outlier(fleet *f, const bw_outlier *outlier) {
     }
     BW_PUSH(f->arena, same->outliers, outlier);
     h->rank = h->rank ? h->rank : ++f->entries;
-    h->entry.mood = BW_MAX(h->entry.mood, outlier->grave ? BW_FALSE : BW_TROUBLED);
+    h->entry.tone = BW_MAX(h->entry.tone, outlier->grave ? BW_ALARM : BW_WARNING);
 }
 
 static const char *subject_of(bw_arena *arena, const cause *c) {
@@ -144,7 +144,7 @@ void bw_add_hosts(bw_page *page, const bw_cluster *cluster) {
     BW_EACH (name, cluster->present.report.missing_hosts) {
         host *h = host_named(&f, *name);
         h->rank = h->rank ? h->rank : ++f.entries;
-        h->entry.mood = BW_FALSE;
+        h->entry.tone = BW_ALARM;
         BW_PUSH(arena, h->entry.causes, "it gave no result.");
     }
     BW_EACH (outlier, cluster->outliers)
@@ -161,7 +161,7 @@ void bw_add_hosts(bw_page *page, const bw_cluster *cluster) {
         if (h->entry.cells.items)
             qsort(h->entry.cells.items, h->entry.cells.count, sizeof(bw_grid_cell), by_label);
         BW_PUSH(arena, page->hosts, h->entry);
-        page->mood = BW_MAX(page->mood, h->entry.mood);
+        page->tone = BW_MAX(page->tone, h->entry.tone);
     }
     page->entries.items = bw_alloc(arena, f.entries, sizeof(bw_host_entry *));
     page->entries.count = page->entries.capacity = f.entries;

@@ -9,13 +9,13 @@
 #define BW_INVALID_MARK "INVALID"
 #define BW_ERROR_MARK "ERROR"
 
-typedef enum { BW_FINE, BW_TROUBLED, BW_FALSE } bw_mood;
+typedef enum { BW_NEUTRAL, BW_WARNING, BW_ALARM } bw_tone;
 
 /* One card's health, or why a GPU is unseen. */
 typedef struct {
     const char *label, *state, *reason, *advice;
     const char *place; /* of a faulty card, as a sentence that tells which to pull; or NULL */
-    bw_mood mood;
+    bw_tone tone;
     const char *more; /* sentences on what its link costs, or on an unseen one's link; or NULL */
 } bw_card_line;
 
@@ -41,7 +41,7 @@ typedef struct {
 
 typedef struct {
     const char *label, *text;
-    bw_mood mood; /* BW_FINE for what is only worth knowing */
+    bw_tone tone; /* BW_FINE for what is only worth knowing */
     bool of_skipped_row;
 } bw_notice;
 
@@ -57,14 +57,14 @@ typedef struct {
     const char *name;
     BW_LIST(bw_grid_cell) cells;
     bw_texts causes; /* each once, as a paragraph */
-    bw_mood mood;
+    bw_tone tone;
 } bw_host_entry;
 
 typedef struct {
     bw_arena *arena;
     const char *subject; /* the host and the time, or the count of runs */
     const char *summary;
-    bw_mood mood;
+    bw_tone tone;
     bw_card_lines cards;
     const char *footer;                     /* what a forum post or a return needs */
     BW_LIST(bw_host_entry) hosts;           /* of many runs, by name */

@@ -49,10 +49,10 @@ void bw_add_survey(bw_page *page, const bw_report *report) {
     }
     bw_add_hosts(page, &cluster);
     BW_EACH (file, report->unreadable)
-        BW_PUSH(arena, page->notices, ((bw_notice){"unreadable", *file, BW_FALSE, false}));
+        BW_PUSH(arena, page->notices, ((bw_notice){"unreadable", *file, BW_ALARM, false}));
     BW_EACH (run, present->runs)
         BW_EACH (row, run->results)
-            invalid += bw_is_false(row);
+            invalid += bw_is_invalid(row);
 
     page->subject = bw_format(arena, "%zu run%s", runs, bw_plural(runs));
     page->summary =
@@ -64,5 +64,5 @@ void bw_add_survey(bw_page *page, const bw_report *report) {
                   counted(arena, report->unreadable.count, "file", " could not be read"),
                   bw_states_text(arena, cluster.states));
     BW_EACH (notice, page->notices)
-        page->mood = BW_MAX(page->mood, notice->mood);
+        page->tone = BW_MAX(page->tone, notice->tone);
 }

@@ -1,0 +1,26 @@
+/* Reads the events of a watched program as they come, and makes its record from them. */
+#ifndef BW_PROFILE_H
+#define BW_PROFILE_H
+
+#include "model/request.h"
+
+/* The most events that --trace holds. */
+enum { BW_MOST_TRACED = 200000 };
+
+typedef struct bw_profile bw_profile;
+
+/* Makes the memory that the program's processes share with this one, and gives the descriptor
+ * through which they reach it. NULL, with errno set, if that failed. */
+bw_profile *bw_begin_profile(bw_arena *arena, bool traces, int *descriptor);
+/* Takes the events that have come, and says whether there were any. With `ended`, none is to
+ * follow. */
+bool bw_read_events(bw_profile *profile, bool ended);
+/* The cards that the program has used, with their transfers. */
+bw_used_cards bw_cards_used(bw_arena *arena, bw_profile *profile);
+/* Fills in the run's program, and adds notes on what may be missing. `used` is from the call above.
+ */
+void bw_describe_program(bw_arena *arena, bw_profile *profile, const bw_used_cards *used,
+                         bw_run *run);
+void bw_end_profile(bw_profile *profile);
+
+#endif
