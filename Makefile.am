@@ -88,26 +88,27 @@ libcore_la_SOURCES = \
 	src/device/locate.h src/device/open_device.c src/device/open_device.h \
 	src/device/placement.c src/device/placement.h src/device/select.c src/device/unseen.c \
 	src/device/unseen.h src/device/vendors.c src/device/vendors.h \
-	src/judge/fleet/baseline.c src/judge/fleet/baseline.h src/judge/fleet/cluster.c \
-	src/judge/fleet/cluster.h src/judge/fleet/history.c src/judge/fleet/history.h \
-	src/judge/fleet/open_faults.c src/judge/fleet/open_faults.h src/judge/fleet/slower.h \
-	src/judge/fleet/trends.c src/judge/fleet/trends.h src/judge/fleet/versions.c \
-	src/judge/fleet/versions.h src/judge/health/bandwidth.c src/judge/health/bandwidth.h \
-	src/judge/health/checks.c src/judge/health/checks.h src/judge/health/facts.c \
-	src/judge/health/facts.h src/judge/health/health.c src/judge/health/health.h \
-	src/judge/health/models.c src/judge/health/models.h src/judge/health/path_facts.c \
-	src/judge/health/path_facts.h src/judge/health/path_rules.c src/judge/health/path_rules.h \
-	src/judge/health/paths.c src/judge/health/paths.h src/judge/health/problems.c \
-	src/judge/health/problems.h src/judge/health/rules.c src/judge/health/rules.h \
-	src/judge/health/xids.c src/judge/health/xids.h src/judge/rows/advice.h \
-	src/judge/rows/cost.c src/judge/rows/cost.h src/judge/rows/diagnose.c \
-	src/judge/rows/link_facts.c src/judge/rows/link_facts.h src/judge/rows/load_advice.c \
-	src/judge/rows/lopsided.c src/judge/rows/lopsided.h src/judge/rows/memory_advice.c \
-	src/judge/rows/numa_advice.c src/judge/rows/overlap_spans.c src/judge/rows/overlap_spans.h \
-	src/judge/rows/relate.c src/judge/rows/scatter_advice.c src/judge/rows/shortfall.c \
-	src/judge/rows/shortfall.h src/judge/rows/soak_log.c src/judge/rows/soak_log.h \
-	src/judge/rows/sweep.c src/judge/rows/sweep.h src/judge/rows/verdict.c \
-	src/judge/rows/verdict.h src/judge/thresholds.h \
+	src/judge/fleet/baseline.c src/judge/fleet/baseline.h src/judge/fleet/claims.c \
+	src/judge/fleet/claims.h src/judge/fleet/cluster.c src/judge/fleet/cluster.h \
+	src/judge/fleet/history.c src/judge/fleet/history.h src/judge/fleet/open_faults.c \
+	src/judge/fleet/open_faults.h src/judge/fleet/run_claims.c src/judge/fleet/run_claims.h \
+	src/judge/fleet/slower.h src/judge/fleet/trends.c src/judge/fleet/trends.h \
+	src/judge/fleet/versions.c src/judge/fleet/versions.h src/judge/health/bandwidth.c \
+	src/judge/health/bandwidth.h src/judge/health/checks.c src/judge/health/checks.h \
+	src/judge/health/facts.c src/judge/health/facts.h src/judge/health/health.c \
+	src/judge/health/health.h src/judge/health/models.c src/judge/health/models.h \
+	src/judge/health/path_facts.c src/judge/health/path_facts.h src/judge/health/path_rules.c \
+	src/judge/health/path_rules.h src/judge/health/paths.c src/judge/health/paths.h \
+	src/judge/health/problems.c src/judge/health/problems.h src/judge/health/rules.c \
+	src/judge/health/rules.h src/judge/health/xids.c src/judge/health/xids.h \
+	src/judge/rows/advice.h src/judge/rows/cost.c src/judge/rows/cost.h \
+	src/judge/rows/diagnose.c src/judge/rows/link_facts.c src/judge/rows/link_facts.h \
+	src/judge/rows/load_advice.c src/judge/rows/lopsided.c src/judge/rows/lopsided.h \
+	src/judge/rows/memory_advice.c src/judge/rows/numa_advice.c src/judge/rows/overlap_spans.c \
+	src/judge/rows/overlap_spans.h src/judge/rows/relate.c src/judge/rows/scatter_advice.c \
+	src/judge/rows/shortfall.c src/judge/rows/shortfall.h src/judge/rows/soak_log.c \
+	src/judge/rows/soak_log.h src/judge/rows/sweep.c src/judge/rows/sweep.h \
+	src/judge/rows/verdict.c src/judge/rows/verdict.h src/judge/thresholds.h \
 	src/link/amdgpu.c src/link/condition.c src/link/condition.h src/link/errors.c \
 	src/link/errors.h src/link/kfd.c src/link/kfd.h src/link/monitor.c src/link/monitor.h \
 	src/link/nvml.c src/link/nvml_card.h src/link/nvml_links.c src/link/path.c src/link/path.h \

@@ -177,7 +177,7 @@ static bool stands_out(double rate, int cards, double quartile) {
         BW_PUSH(&arena, run.results, pinned(i == 0 ? rate : i < cards - 3 ? 70 : quartile));
         BW_PUSH(&arena, report.runs, run);
     }
-    return bw_survey(&arena, &report).outliers.count;
+    return bw_outliers_among(bw_survey(&arena, &report).problems).count;
 }
 
 TEST(outliers) {

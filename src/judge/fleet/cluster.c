@@ -30,6 +30,7 @@ typedef struct {
     bw_reals newest_seconds; /* of each host */
     double usual_seconds, old_seconds;
     bw_problems problems; /* of the run that is being assessed */
+    bw_problems outliers;
     bw_cluster cluster;
 } survey;
 
@@ -112,14 +113,13 @@ static bw_group *group_of(survey *s, const bw_run *run, const bw_result *row) {
     return &s->cluster.groups.items[number];
 }
 
-static bw_outlier assess(survey *s, const bw_run *run, const bw_result *row) {
-    bw_outlier found = {.run = run, .row = row, .change_percent = NAN};
+static bw_problem assess(survey *s, const bw_run *run, const bw_result *row) {
+    bw_problem found = {.run = run, .row = row, .change_percent = NAN};
     BW_EACH (problem, s->problems) {
         if (problem->row != row)
             continue;
         bool invalid = problem->status == BW_EXIT_INVALID;
-        found.problem =
-            invalid ? "INVALID" : bw_format(s->arena, "ERROR: %s", bw_or(row->reason, ""));
+        found.text = invalid ? "INVALID" : bw_format(s->arena, "ERROR: %s", bw_or(row->reason, ""));
         found.severity = invalid ? INVALID : ERROR;
         return found;
     }
@@ -131,49 +131,49 @@ static bw_outlier assess(survey *s, const bw_run *run, const bw_result *row) {
     if (drop > 0) {
         found.change_percent = -drop;
         found.severity = FAILED_CHECK + drop * 0.99;
-        found.problem = bw_format(s->arena, "%s GB/s, %.0f%% below the median of %s",
-                                  bw_rate_text(s->arena, row->gb_per_s), drop,
-                                  bw_rate_text(s->arena, group->median));
+        found.text = bw_format(s->arena, "%s GB/s, %.0f%% below the median of %s",
+                               bw_rate_text(s->arena, row->gb_per_s), drop,
+                               bw_rate_text(s->arena, group->median));
         return found;
     }
     if (bw_has_finding_that(row, BW_OF_LINK) && !row->peer)
-        found.problem = "it is no slower than others of its model, but its link needs a look";
+        found.text = "it is no slower than others of its model, but its link needs a look";
     found.severity = WARNING;
     return found;
 }
 
-static void keep_worse(bw_outlier *kept, bw_outlier found) {
-    if (found.problem && (!kept->problem || found.severity > kept->severity))
+static void keep_worse(bw_problem *kept, bw_problem found) {
+    if (found.text && (!kept->text || found.severity > kept->severity))
         *kept = found;
 }
 
-static bw_outlier about_run(const bw_run *run, const char *problem, double severity) {
-    return (bw_outlier){.run = run,
-                        .problem = problem,
+static bw_problem about_run(const bw_run *run, const char *problem, double severity) {
+    return (bw_problem){.run = run,
+                        .text = problem,
                         .change_percent = NAN,
                         .severity = severity,
                         .grave = severity >= UNFINISHED};
 }
 
 static void add_trends(survey *s, const bw_run *run, const bw_device_record *card,
-                       bw_outlier *worst) {
+                       bw_problem *worst) {
     const bw_past *past = past_of(s, run);
     bw_trends trends = bw_find_trends(s->arena, past->cards[card - run->devices.items], past->whole,
                                       s->cluster.present.report.tolerance_percent);
     if (!trends.problems.count)
         return;
     const char *text = bw_join(s->arena, &trends.problems, "; ");
-    if (!worst->problem)
+    if (!worst->text)
         *worst = about_run(run, text, FAILED_CHECK);
     else
-        worst->problem = bw_format(s->arena, "%s; %s", worst->problem, text);
+        worst->text = bw_format(s->arena, "%s; %s", worst->text, text);
     worst->severity = fmax(worst->severity, FAILED_CHECK + trends.drop_percent * 0.99);
 }
 
 /* With `card` NULL, it is about the rows that belong to no one card. */
 static void assess_card(survey *s, const bw_run *run, const bw_device_record *card) {
     bw_arena *arena = s->arena;
-    bw_outlier worst = {0};
+    bw_problem worst = {0};
     bw_texts ids = {0};
     if (card && bw_is_gpu(card)) {
         const bw_health *health = &card->health;
@@ -200,7 +200,7 @@ static void assess_card(survey *s, const bw_run *run, const bw_device_record *ca
             keep_worse(&worst, assess(s, run, row));
     if (card && bw_is_gpu(card) && !card->past)
         add_trends(s, run, card, &worst);
-    if (!worst.problem)
+    if (!worst.text)
         return;
     worst.card = card;
     worst.grave = worst.severity >= UNFINISHED || (card && card->health.state == BW_FAULTY);
@@ -217,7 +217,7 @@ static void assess_card(survey *s, const bw_run *run, const bw_device_record *ca
                                 card->health.reason);
     else if (worst.row && worst.row->findings.count && worst.row->verdict != BW_ERROR)
         worst.cause = worst.row->findings.items->message;
-    BW_PUSH(arena, s->cluster.outliers, worst);
+    BW_PUSH(arena, s->outliers, worst);
 }
 
 static const char *host_problem(survey *s, const bw_run *run) {
@@ -242,7 +242,7 @@ static const char *host_problem(survey *s, const bw_run *run) {
     return NULL;
 }
 
-static bw_outlier assess_run(survey *s, const bw_run *run, bool has_odd_card) {
+static bw_problem assess_run(survey *s, const bw_run *run, bool has_odd_card) {
     BW_EACH (problem, s->problems)
         if (!problem->failure && !problem->row && !(run->complete && run->results.count))
             return about_run(run, run->results.count ? problem->text : "nothing was measured",
@@ -253,32 +253,32 @@ static bw_outlier assess_run(survey *s, const bw_run *run, bool has_odd_card) {
     BW_EACH (problem, s->problems) {
         if (!problem->failure || (has_odd_card && problem->failure->check == BW_CHECK_HEALTH))
             continue;
-        bw_outlier failed =
+        bw_problem failed =
             about_run(run, bw_format(s->arena, "check failed: %s", problem->text), FAILED_CHECK);
-        failed.grave = failed.repeats_problem = true;
+        failed.grave = failed.implied = true;
         return failed;
     }
-    return (bw_outlier){0};
+    return (bw_problem){0};
 }
 
 /* These are worth a look, though the cards may be sound. */
 static void add_differences(survey *s, const bw_run *run) {
     bw_odd_versions odd = bw_find_odd_versions(s->arena, &s->versions, run);
     BW_EACH (version, odd) {
-        bw_outlier found = about_run(run, version->problem, WARNING);
+        bw_problem found = about_run(run, version->problem, WARNING);
         found.card = version->card;
         found.pci = found.card ? found.card->pci : NULL;
-        BW_PUSH(s->arena, s->cluster.outliers, found);
+        BW_PUSH(s->arena, s->outliers, found);
     }
     double seconds = believed_seconds(s, run);
     size_t spared = 0;
     BW_EACH (card, run->cards)
         spared += card->first->spared.reason && !card->first->past;
     if (spared && spared == bw_count_gpus(past_of(s, run)->whole))
-        BW_PUSH(s->arena, s->cluster.outliers,
+        BW_PUSH(s->arena, s->outliers,
                 about_run(run, "its cards were all in use, so none has been measured", WARNING));
     if (run->time && seconds == 0)
-        BW_PUSH(s->arena, s->cluster.outliers,
+        BW_PUSH(s->arena, s->outliers,
                 about_run(
                     run,
                     bw_format(
@@ -287,7 +287,7 @@ static void add_differences(survey *s, const bw_run *run) {
                         bw_or(run->file, "a run"), run->time),
                     FAILED_CHECK));
     if (past_of(s, run)->newest && seconds > 0 && seconds < s->old_seconds)
-        BW_PUSH(s->arena, s->cluster.outliers,
+        BW_PUSH(s->arena, s->outliers,
                 about_run(run,
                           bw_format(s->arena,
                                     "its newest result is from %.10s, %.0f days before most hosts'",
@@ -296,34 +296,34 @@ static void add_differences(survey *s, const bw_run *run) {
 }
 
 static void find_outliers(survey *s, const bw_run *run) {
-    size_t before = s->cluster.outliers.count;
+    size_t before = s->outliers.count;
     s->problems = bw_problems_of_run(s->arena, run);
     BW_EACH (card, run->cards)
         assess_card(s, run, card->first);
     assess_card(s, run, NULL);
     BW_EACH (gpu, run->unseen) {
-        bw_outlier missing =
+        bw_problem missing =
             about_run(run, bw_format(s->arena, "unseen: %s", gpu->reason), MISSING);
         missing.pci = gpu->pci;
         BW_EACH (failure, run->failures)
-            missing.repeats_problem |= failure->check == BW_CHECK_HEALTH;
+            missing.implied |= failure->check == BW_CHECK_HEALTH;
         if (bw_is_missing(run, gpu))
-            BW_PUSH(s->arena, s->cluster.outliers, missing);
+            BW_PUSH(s->arena, s->outliers, missing);
     }
-    bw_outlier whole = assess_run(s, run, s->cluster.outliers.count > before);
-    if (whole.problem)
-        BW_PUSH(s->arena, s->cluster.outliers, whole);
+    bw_problem whole = assess_run(s, run, s->outliers.count > before);
+    if (whole.text)
+        BW_PUSH(s->arena, s->outliers, whole);
     add_differences(s, run);
-    for (size_t i = before; i < s->cluster.outliers.count; i++) {
-        bw_outlier *outlier = &s->cluster.outliers.items[i];
+    for (size_t i = before; i < s->outliers.count; i++) {
+        bw_problem *outlier = &s->outliers.items[i];
         BW_EACH (problem, s->problems)
-            outlier->repeats_problem |= !problem->implied && (outlier->grave || outlier->card) &&
-                                        bw_same_card(problem->card, outlier->card);
+            outlier->implied |= !problem->implied && (outlier->grave || outlier->card) &&
+                                bw_same_card(problem->card, outlier->card);
     }
 }
 
 static int worst_first(const void *left, const void *right) {
-    const bw_outlier *a = left, *b = right;
+    const bw_problem *a = left, *b = right;
     if (a->grave != b->grave)
         return a->grave ? -1 : 1;
     if (a->severity != b->severity)
@@ -368,8 +368,13 @@ bw_cluster bw_survey(bw_arena *arena, const bw_report *all) {
              BW_SCATTER_QUARTILES * (bw_quantile(&s.newest_seconds, 0.75) - s.usual_seconds));
     BW_EACH (run, report->runs)
         find_outliers(&s, run);
-    if (s.cluster.outliers.items)
-        qsort(s.cluster.outliers.items, s.cluster.outliers.count, sizeof(bw_outlier), worst_first);
+    if (s.outliers.items)
+        qsort(s.outliers.items, s.outliers.count, sizeof(bw_problem), worst_first);
     s.cluster.problems = bw_list_problems(arena, report);
+    BW_EACH (outlier, s.outliers) {
+        outlier->kind = BW_OUTLIER;
+        outlier->host = bw_run_name(arena, outlier->run);
+        BW_PUSH(arena, s.cluster.problems, *outlier);
+    }
     return s.cluster;
 }

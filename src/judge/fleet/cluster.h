@@ -15,24 +15,10 @@ typedef struct {
 } bw_group;
 
 typedef struct {
-    const bw_run *run;
-    const bw_device_record *card; /* NULL when it is the run that is amiss, or a GPU is unseen */
-    const char *pci;
-    const bw_result *row; /* the card's worst, where a row shows the problem */
-    const char *problem;
-    const char *cause;     /* as a sentence, where it is known */
-    double change_percent; /* against its group's median; NaN where that is not the problem */
-    double severity;
-    bool repeats_problem;         /* of the report's list */
-    bool grave;                   /* a fault or a failure, and not a mere difference */
-    BW_LIST(bw_finding) findings; /* of all the card's rows, one for each id */
-} bw_outlier;
-
-typedef struct {
-    bw_present present; /* the rest is of this, and points into it */
-    bw_problems problems;
+    bw_present present;   /* the rest is of this, and points into it */
+    bw_problems problems; /* the outliers come last, and the worst of them first */
     BW_LIST(bw_group) groups;
-    BW_LIST(bw_outlier) outliers;  /* worst first */
+
     size_t states[BW_HEALTHY + 1]; /* how many cards are in each */
 } bw_cluster;
 

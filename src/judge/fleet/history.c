@@ -1,6 +1,7 @@
 #include "judge/fleet/history.h"
 
 #include "judge/fleet/open_faults.h"
+#include "judge/fleet/run_claims.h"
 #include "judge/health/checks.h"
 #include "judge/thresholds.h"
 #include "util/index.h"
@@ -48,7 +49,9 @@ static int by_content(const bw_run *a, const bw_run *b) {
 
 static int earliest_first(const void *left, const void *right) {
     const bw_remains *a = *(bw_remains *const *)left, *b = *(bw_remains *const *)right;
-    return a->seconds == b->seconds ? by_content(a->run, b->run) : a->seconds < b->seconds ? -1 : 1;
+    if (a->seconds != b->seconds)
+        return a->seconds < b->seconds ? -1 : 1;
+    return by_content(a->run, b->run);
 }
 
 static void keep_newer(const archive *a, const bw_run **kept, const bw_run *run) {
@@ -94,10 +97,11 @@ static int oldest_first(const void *left, const void *right) {
         return a->seconds < b->seconds ? -1 : 1;
     if (a->card->health.state != b->card->health.state) /* in a tie, the worse counts as newer */
         return a->card->health.state > b->card->health.state ? -1 : 1;
-    return a->run == b->run ? (a->card > b->card) - (a->card < b->card)
-           : bw_is(a->run->host, b->run->host)
-               ? by_content(a->run, b->run)
-               : strcmp(bw_or(a->run->host, ""), bw_or(b->run->host, ""));
+    if (a->run == b->run)
+        return (a->card > b->card) - (a->card < b->card);
+    if (bw_is(a->run->host, b->run->host))
+        return by_content(a->run, b->run);
+    return strcmp(bw_or(a->run->host, ""), bw_or(b->run->host, ""));
 }
 
 typedef BW_LIST(bw_card_history) histories;
@@ -159,10 +163,9 @@ static bool was_tested(const bw_sighting *seen) {
             bw_is_pinned_copy(row) && row->bytes >= BW_LARGE_BYTES ? BW_BIT(row->direction) : 0;
         tried |= !bw_usable(row) || !seen->card->health.state;
     }
-    return seen->card->health.state != BW_UNPROVEN
-               ? tried || seen->card->health.state
-               : !seen->card->spared.reason &&
-                     (tried || directions == (BW_BIT(BW_H2D) | BW_BIT(BW_D2H)));
+    if (seen->card->health.state != BW_UNPROVEN)
+        return tried || seen->card->health.state;
+    return !seen->card->spared.reason && (tried || directions == (BW_BIT(BW_H2D) | BW_BIT(BW_D2H)));
 }
 
 static bool is_of_later_job(const archive *a, const bw_run *run, const bw_run *than) {
@@ -189,39 +192,52 @@ static size_t number_of(const bw_run *run, const bw_device_record *device) {
     return (size_t)(bw_card_of(run, device) - run->cards.items);
 }
 
-/* A fault that stands outranks any state, and one that has ended ranks below all. */
-static int rank_of(const archive *a, const bw_sighting *seen) {
-    if (seen->card->health.state == BW_FAULTY)
-        return notes_of(a, seen->run)->remains.cards[number_of(seen->run, seen->card)] ? 3 : 0;
-    return 1 + was_tested(seen);
+/* How much a run has to say about a GPU's state, from the least to the most. */
+typedef enum { CLEARED_FAULT, NOT_TESTED, TESTED, OPEN_FAULT } weight;
+
+static weight weight_of(const archive *a, const bw_sighting *seen) {
+    if (seen->card->health.state != BW_FAULTY)
+        return was_tested(seen) ? TESTED : NOT_TESTED;
+    bw_fate fate = notes_of(a, seen->run)->remains.cards[number_of(seen->run, seen->card)];
+    return bw_is_open(fate) ? OPEN_FAULT : CLEARED_FAULT;
 }
 
-/* A card that has left its host still counts there while a fault of it stands, since the slot may
- * be to blame. `chosen` has room for each host, and is left empty. */
+static struct card_notes *card_notes_of(const archive *a, const bw_sighting *seen) {
+    return &notes_of(a, seen->run)->cards[number_of(seen->run, seen->card)];
+}
+
+/* A GPU that has left its host still counts there while a fault of it is open, since the slot may
+ * be to blame. */
+static bool counts_on_host(const archive *a, const bw_sighting *seen, bool is_newest) {
+    if (weight_of(a, seen) == OPEN_FAULT)
+        return true;
+    if (weight_of(a, seen) == CLEARED_FAULT || card_notes_of(a, seen)->gone)
+        return false;
+    return is_newest || seen->card->health.state == BW_UNPROVEN;
+}
+
+/* Chooses the run that gives a GPU its state on each host. `chosen` has room for each host, and is
+ * left empty. */
 static void choose_current(const archive *a, const bw_card_history *history,
                            const bw_sighting **chosen) {
     const bw_sighting *newest = NULL;
     BW_EACH (seen, *history) {
         const bw_sighting **kept = &chosen[notes_of(a, seen->run)->host];
-        if (!*kept || rank_of(a, seen) >= rank_of(a, *kept))
+        if (!*kept || weight_of(a, seen) >= weight_of(a, *kept))
             newest = *kept = seen;
     }
-    for (size_t pass = 0; pass < 2; pass++) {
-        BW_EACH (seen, *history) {
-            run_notes *notes = notes_of(a, seen->run);
-            struct card_notes *card = &notes->cards[number_of(seen->run, seen->card)];
-            const bw_sighting *kept = chosen[notes->host];
-            if (pass == 0 && kept == seen) {
-                card->gone = is_gone(a, history, seen);
-                card->counts = rank_of(a, seen) == 3 ||
-                               (rank_of(a, seen) && !card->gone &&
-                                (seen == newest || seen->card->health.state == BW_UNPROVEN));
-            } else if (pass == 1) {
-                *card = notes_of(a, kept->run)->cards[number_of(kept->run, kept->card)];
-                card->history = history;
-                card->current = card->counts && kept == seen;
-            }
-        }
+    BW_EACH (seen, *history) {
+        if (chosen[notes_of(a, seen->run)->host] != seen)
+            continue;
+        card_notes_of(a, seen)->gone = is_gone(a, history, seen);
+        card_notes_of(a, seen)->counts = counts_on_host(a, seen, seen == newest);
+    }
+    BW_EACH (seen, *history) {
+        const bw_sighting *kept = chosen[notes_of(a, seen->run)->host];
+        struct card_notes *card = card_notes_of(a, seen);
+        *card = *card_notes_of(a, kept);
+        card->history = history;
+        card->current = card->counts && kept == seen;
     }
     BW_EACH (seen, *history)
         chosen[notes_of(a, seen->run)->host] = NULL;
@@ -247,7 +263,7 @@ static bool keeps_row(const run_notes *notes, const bw_result *row) {
     const bw_run *run = notes->remains.run;
     const bw_device_record *device = bw_find_device(run, row->device);
     size_t card = device ? number_of(run, device) : 0;
-    return notes->remains.rows[row - run->results.items] &&
+    return bw_is_open(notes->remains.rows[row - run->results.items]) &&
            (!device || notes->cards[card].counts || notes->remains.needed[card]);
 }
 
@@ -255,7 +271,7 @@ static bool keeps_row(const run_notes *notes, const bw_result *row) {
 static bool keeps_failure(const run_notes *notes, const bw_failure *failure, bool describes) {
     const bw_run *run = notes->remains.run;
     const bw_device_record *device = bw_find_device(run, failure->device);
-    if (notes->remains.failures[failure - run->failures.items])
+    if (bw_is_open(notes->remains.failures[failure - run->failures.items]))
         return true;
     if (device)
         return failure->check == BW_CHECK_HEALTH && device->health.state != BW_FAULTY &&
@@ -274,7 +290,7 @@ static void keep_devices(bw_arena *arena, const run_notes *notes, bw_run *left, 
             needed |= bw_is(row->device, device->id) || bw_is(row->peer, device->id);
         kept.past = !card->current;
         kept.gone = card->gone;
-        if (kept.past && !notes->remains.cards[number])
+        if (kept.past && !bw_is_open(notes->remains.cards[number]))
             kept.health = (bw_health){0};
         past->cards[left->devices.count] = card->history;
         if (needed)
@@ -306,14 +322,14 @@ static bw_run without_outdated(const archive *a, const bw_run *run, bw_past *pas
         if (keeps_row(notes, &run->results.items[i]))
             BW_PUSH(a->arena, left.results, run->results.items[i]);
     BW_EACH (path, run->paths)
-        if (path->state == BW_FAULTY ? notes->remains.paths[path - run->paths.items]
+        if (path->state == BW_FAULTY ? bw_is_open(notes->remains.paths[path - run->paths.items])
                                      : is_current(notes, path->from) && is_current(notes, path->to))
             BW_PUSH(a->arena, left.paths, *path);
     BW_EACH (failure, run->failures)
         if (keeps_failure(notes, failure, past->describes_host))
             BW_PUSH(a->arena, left.failures, *failure);
     BW_EACH (gpu, run->unseen)
-        if (bw_is_missing(run, gpu) ? notes->remains.unseen[gpu - run->unseen.items]
+        if (bw_is_missing(run, gpu) ? bw_is_open(notes->remains.unseen[gpu - run->unseen.items])
                                     : past->describes_host)
             BW_PUSH(a->arena, left.unseen, *gpu);
     keep_devices(a->arena, notes, &left, past);

@@ -4,24 +4,39 @@
 
 #include "model/record.h"
 
-/* What is left of one run beside the later runs of its host. Each array has a flag for each item of
- * the run's list. */
+typedef enum {
+    BW_STILL_OPEN,
+    BW_NO_FAULT,
+    BW_PASSED,   /* a later run tested the same, and it passed */
+    BW_REPLACED, /* the GPU has left its host */
+    BW_REPEATED, /* a later run has the same fault or result, and speaks for this one */
+} bw_ending;
+
+/* What has become of a fault, or of a result. */
+typedef struct {
+    bw_ending how;
+    const bw_run *by;
+} bw_fate;
+
+/* What is left of one run beside the later runs of its host. Each array has an entry for each item
+ * of the run's list. */
 typedef struct {
     const bw_run *run;
-    double seconds;                  /* its start; 0 if that is unreadable or impossible */
-    bool *rows;                      /* no later row has replaced it */
-    bool *paths, *failures, *unseen; /* it is a fault, and stands */
-    bool *cards;                     /* likewise */
-    bool *needed;                    /* of the cards: some fault, row or failure of it stands */
+    double seconds; /* its start; 0 if that is unreadable or impossible */
+    bw_fate *rows;  /* a result that is no fault is open until a later one repeats it */
+    bw_fate *paths, *failures, *unseen, *cards;
+    bool *needed; /* of the GPUs: some fault or failed check of it is open */
 } bw_remains;
+
+static inline bool bw_is_open(bw_fate fate) {
+    return fate.how == BW_STILL_OPEN;
+}
 
 /* `now` is 0 if it is unknown. */
 double bw_believed_seconds(const bw_run *run, double now);
-/* Sets the flags for all runs of one host, which come oldest first. Their health must have been
- * judged. Failures that are about neither a card nor a missing one are left to the caller. */
+/* Sets the fates for all runs of one host, which come oldest first. Their health must have been
+ * judged. Failures that are about neither a GPU nor a missing one are left to the caller. */
 void bw_find_open_faults(bw_arena *arena, bw_remains *const *runs, size_t count);
-/* Tells a card from the others of its host. */
-const char *bw_card_key(bw_arena *arena, const bw_run *run, const bw_device_record *device);
 /* How to get rid of a fault of this run, as a sentence. `card` may be NULL. */
 const char *bw_way_out(bw_arena *arena, const bw_run *run, const bw_device_record *card);
 

@@ -99,7 +99,15 @@ bw_problems bw_list_problems(bw_arena *arena, const bw_report *report) {
     return sorted;
 }
 
+bw_problems bw_outliers_among(bw_problems all) {
+    for (; all.count && all.items->kind != BW_OUTLIER; all.count--)
+        all.items++;
+    all.capacity = all.count;
+    return all;
+}
+
 bw_problems bw_main_problems(bw_problems all) {
+    all.count -= bw_outliers_among(all).count;
     while (all.count && all.items[all.count - 1].implied)
         all.count--;
     return all;

@@ -29,11 +29,13 @@ static bool knows_limit(const bw_card_facts *card) {
 static const bw_direction_facts *weaker(const bw_card_facts *card, bw_grade from, bw_grade to) {
     bw_grade up = bw_grade_of(card, &card->up), down = bw_grade_of(card, &card->down);
     bool up_fits = up >= from && up <= to, down_fits = down >= from && down <= to;
-    if (up_fits && down_fits)
-        return bw_percent(bw_share_of(card, &card->down)) < bw_percent(bw_share_of(card, &card->up))
-                   ? &card->down
-                   : &card->up;
-    return up_fits ? &card->up : down_fits ? &card->down : NULL;
+    if (!up_fits)
+        return down_fits ? &card->down : NULL;
+    if (!down_fits)
+        return &card->up;
+    bool down_is_weaker =
+        bw_percent(bw_share_of(card, &card->down)) < bw_percent(bw_share_of(card, &card->up));
+    return down_is_weaker ? &card->down : &card->up;
 }
 
 static const char *reach_text(bw_arena *arena, const bw_card_facts *card,
@@ -52,9 +54,9 @@ static bw_shortfall shortfall(bw_arena *arena, const bw_card_facts *card) {
 static const bw_direction_facts *too_slow(const bw_card_facts *card) {
     bool both = bw_grade_of(card, &card->up) >= BW_UNDER_HALF &&
                 bw_grade_of(card, &card->down) >= BW_UNDER_HALF && !bw_link_is_verified(card);
-    return knows_limit(card)
-               ? weaker(card, both ? BW_UNDER_HALF : BW_UNDER_A_THIRD, BW_UNDER_A_THIRD)
-               : NULL;
+    if (!knows_limit(card))
+        return NULL;
+    return weaker(card, both ? BW_UNDER_HALF : BW_UNDER_A_THIRD, BW_UNDER_A_THIRD);
 }
 
 RULE(corruption) {

@@ -17,15 +17,16 @@ typedef struct {
     bool many; /* hosts have to be named */
     bw_cluster cluster;
     bw_problems problems;
-    BW_LIST(const bw_outlier *) outliers; /* that are not among the problems */
+    BW_LIST(const bw_problem *) outliers; /* that are not among the problems */
 } answer;
 
 static answer find_answer(bw_arena *arena, const bw_report *report) {
     answer a = {arena, report->runs.count > 1 || report->missing_hosts.count,
                 .cluster = bw_survey(arena, report)};
     a.problems = bw_main_problems(a.cluster.problems);
-    BW_EACH (outlier, a.cluster.outliers)
-        if (a.many && !outlier->repeats_problem)
+    bw_problems outliers = bw_outliers_among(a.cluster.problems);
+    BW_EACH (outlier, outliers)
+        if (a.many && !outlier->implied)
             BW_PUSH(arena, a.outliers, outlier);
     return a;
 }
@@ -188,7 +189,7 @@ static void put_problems(FILE *out, const answer *a) {
         put_line(out, with_advice(arena, text, faulty ? card->health.advice : NULL, place));
     }
     BW_EACH (each, a->outliers) {
-        const bw_outlier *outlier = *each;
+        const bw_problem *outlier = *each;
         const char *card = outlier->card ? bw_card_label(arena, outlier->card) : outlier->pci;
         put_line(out, bw_format(arena, "%s: %s%soutlier: %s", bw_run_name(arena, outlier->run),
                                 bw_or(card, ""), card ? " " : "",

@@ -93,18 +93,18 @@ static json_t *group_value(const bw_group *group) {
     return with_identity(object, group->example);
 }
 
-static json_t *outlier_value(const bw_outlier *outlier) {
+static json_t *outlier_value(const bw_problem *outlier) {
     const bw_result *row = outlier->row;
-    json_t *object = json_pack(
-        "{so so so so so so so so}", "host", text(outlier->run->host), "file",
-        text(outlier->run->file), "device",
-        text(row             ? row->device
-             : outlier->card ? outlier->card->id
-                             : NULL),
-        "pci", text(outlier->pci), "state",
-        text(outlier->card ? BW_NAME(&outlier->card->health, state) : NULL), "problem",
-        text(outlier->problem), "change_percent", real(outlier->change_percent), "findings",
-        many_values(bw_find_field(&bw_result_shape, "findings"), &outlier->findings));
+    json_t *object =
+        json_pack("{so so so so so so so so}", "host", text(outlier->run->host), "file",
+                  text(outlier->run->file), "device",
+                  text(row             ? row->device
+                       : outlier->card ? outlier->card->id
+                                       : NULL),
+                  "pci", text(outlier->pci), "state",
+                  text(outlier->card ? BW_NAME(&outlier->card->health, state) : NULL), "problem",
+                  text(outlier->text), "change_percent", real(outlier->change_percent), "findings",
+                  many_values(bw_find_field(&bw_result_shape, "findings"), &outlier->findings));
     object = with(object, "cause", text(outlier->cause));
     return row ? with_identity(object, row) : object;
 }
@@ -113,10 +113,11 @@ static json_t *outlier_value(const bw_outlier *outlier) {
 static bool write_survey(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
     bw_cluster cluster = bw_survey(&arena, report);
+    bw_problems found_outliers = bw_outliers_among(cluster.problems);
     json_t *groups = json_array(), *outliers = json_array();
     BW_EACH (group, cluster.groups)
         groups = append(groups, group_value(group));
-    BW_EACH (outlier, cluster.outliers)
+    BW_EACH (outlier, found_outliers)
         outliers = append(outliers, outlier_value(outlier));
     bw_arena_free(&arena);
     json_t *head = with(with(new_document(), "groups", groups), "outliers", outliers);

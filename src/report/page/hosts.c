@@ -11,7 +11,7 @@
 /* Outliers of one host that have the same cause. */
 typedef struct {
     const char *key;
-    BW_LIST(const bw_outlier *) outliers;
+    BW_LIST(const bw_problem *) outliers;
 } cause;
 
 typedef struct {
@@ -38,14 +38,14 @@ static host *host_of(fleet *f, const bw_run *run) {
     return host_named(f, bw_or(run->host, bw_run_name(f->arena, run)));
 }
 
-static void file_outlier(fleet *f, const bw_outlier *outlier) {
+static void file_outlier(fleet *f, const bw_problem *outlier) {
     host *h = host_of(f, outlier->run);
     const bw_health *health = outlier->card ? &outlier->card->health : &(bw_health){0};
     const char *key =
         health->state == BW_FAULTY && health->causes.count
             ? bw_format(f->arena, "%d/%s", health->causes.items[0], bw_or(health->advice, ""))
         : outlier->row && outlier->change_percent < 0 ? bw_row_name(f->arena, outlier->row)
-                                                      : outlier->problem;
+                                                      : outlier->text;
     cause *same = NULL;
     BW_EACH (known, h->causes)
         if (bw_is(known->key, key) && known->outliers.items[0]->run == outlier->run)
@@ -71,7 +71,7 @@ static const char *subject_of(bw_arena *arena, const cause *c) {
 
 /* The worst card speaks for those that share its cause. */
 static const char *paragraph(bw_arena *arena, const cause *c) {
-    const bw_outlier *worst = c->outliers.items[0];
+    const bw_problem *worst = c->outliers.items[0];
     const bw_run *run = worst->run;
     const bw_device_record *card = worst->card;
     bw_texts sentences = {0};
@@ -93,7 +93,7 @@ static const char *paragraph(bw_arena *arena, const cause *c) {
                         ? place
                         : bw_format(arena, "Card %" PRId64 ": %s", own->card, place));
     }
-    if (worst->grave && run->file && (worst->repeats_problem || card))
+    if (worst->grave && run->file && (worst->implied || card))
         BW_PUSH(arena, sentences, bw_way_out(arena, run, card));
     return bw_join(arena, &sentences, " ");
 }
@@ -136,8 +136,9 @@ static int by_name(const void *a, const void *b) {
 void bw_add_hosts(bw_page *page, const bw_cluster *cluster) {
     bw_arena *arena = page->arena;
     fleet f = {.arena = arena};
+    bw_problems outliers = bw_outliers_among(cluster->problems);
     for (int faulty = 1; faulty >= 0; faulty--)
-        BW_EACH (outlier, cluster->outliers)
+        BW_EACH (outlier, outliers)
             if (outlier->grave &&
                 faulty == (outlier->card && outlier->card->health.state == BW_FAULTY))
                 file_outlier(&f, outlier);
@@ -147,7 +148,7 @@ void bw_add_hosts(bw_page *page, const bw_cluster *cluster) {
         h->entry.tone = BW_ALARM;
         BW_PUSH(arena, h->entry.causes, "it gave no result.");
     }
-    BW_EACH (outlier, cluster->outliers)
+    BW_EACH (outlier, outliers)
         if (!outlier->grave)
             file_outlier(&f, outlier);
     BW_EACH (run, cluster->present.report.runs)

@@ -99,7 +99,7 @@ const char *bw_program_summary(bw_arena *arena, const bw_program *program);
 const char *bw_saving_text(bw_arena *arena, const bw_program *program, const bw_advice *advice);
 void bw_add_conclusion(bw_page *page, const bw_run *run);
 /* Its problem, behind the label of its row if it has one. */
-const char *bw_outlier_text(bw_arena *arena, const bw_outlier *outlier);
+const char *bw_outlier_text(bw_arena *arena, const bw_problem *outlier);
 void bw_add_hosts(bw_page *page, const bw_cluster *cluster);
 void bw_add_survey(bw_page *page, const bw_report *report);
 

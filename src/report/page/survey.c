@@ -23,10 +23,10 @@ static void add_groups(bw_page *page, const bw_cluster *cluster) {
     }
 }
 
-const char *bw_outlier_text(bw_arena *arena, const bw_outlier *outlier) {
+const char *bw_outlier_text(bw_arena *arena, const bw_problem *outlier) {
     return outlier->row
-               ? bw_format(arena, "%s: %s", bw_row_label(arena, outlier->row), outlier->problem)
-               : outlier->problem;
+               ? bw_format(arena, "%s: %s", bw_row_label(arena, outlier->row), outlier->text)
+               : outlier->text;
 }
 
 static const char *counted(bw_arena *arena, size_t count, const char *noun, const char *rest) {
@@ -56,8 +56,9 @@ void bw_add_survey(bw_page *page, const bw_report *report) {
 
     page->subject = bw_format(arena, "%zu run%s", runs, bw_plural(runs));
     page->summary =
-        bw_format(arena, "%s, %zu outlier%s.%s%s%s%s %s.", page->subject, cluster.outliers.count,
-                  bw_plural(cluster.outliers.count),
+        bw_format(arena, "%s, %zu outlier%s.%s%s%s%s %s.", page->subject,
+                  bw_outliers_among(cluster.problems).count,
+                  bw_plural(bw_outliers_among(cluster.problems).count),
                   counted(arena, runs - present->runs.count, "older run", " served as history"),
                   counted(arena, report->missing_hosts.count, "host", " gave no result"),
                   counted(arena, invalid, BW_INVALID_MARK " result", ""),
