@@ -1,4 +1,4 @@
-/* Loads a file onto the card several times faster than mmap and a copy do. Threads read chunks
+/* Loads a file onto the GPU several times faster than mmap and a copy do. Threads read chunks
  * straight into pinned memory, and each sends one chunk while it reads the next.
  *
  *     nvcc -O2 -std=c++17 load.cu -o load && ./load FILE [THREADS [CHUNK_KIB]]
@@ -55,7 +55,7 @@ class Loader {
         check(cudaStreamDestroy(stream));
     }
 
-    /* Returns when so many bytes of the file, from `offset` on, are on the card. */
+    /* Returns when so many bytes of the file, from `offset` on, are on the GPU. */
     void load(char *device_memory, int file, size_t offset, size_t bytes) {
         std::atomic<size_t> claimed{0};
         std::vector<std::thread> threads;

@@ -1,5 +1,5 @@
-/* Uploads ordinary memory at close to the pinned rate. Threads copy it into a ring of four pinned
- * chunks, all working on one chunk while the ones before it are on the link.
+/* Uploads ordinary memory at close to the pinned bandwidth. Threads copy it into a ring of four
+ * pinned chunks, all working on one chunk while the ones before it are on the link.
  *
  *     nvcc -O2 -std=c++17 staged.cu -o staged && ./staged [THREADS [CHUNK_KIB]]
  *
@@ -51,7 +51,7 @@ class Uploader {
         check(cudaStreamDestroy(stream));
     }
 
-    /* Returns when the data is on the card. */
+    /* Returns when the data is on the GPU. */
     void upload(char *device_memory, const char *host_memory, size_t count) {
         std::unique_lock<std::mutex> held(lock);
         to = device_memory, from = host_memory, bytes = count, claimed = 0;

@@ -163,7 +163,7 @@ typedef struct {
     uint64_t features; /* BW_BIT of all that some device of this backend can do */
 
     /* Finds at least one device; GPUs come first. On BW_OK, `error` may carry advice.
-     * BW_UNSUPPORTED: the libraries do not fit the driver, which says nothing about the cards. */
+     * BW_UNSUPPORTED: the libraries do not fit the driver, which says nothing about the GPUs. */
     bw_status (*start)(bw_runtime **runtime, int *device_count, bw_error *error);
     void (*stop)(bw_runtime *runtime);
     bw_status (*describe)(bw_runtime *runtime, int device, bw_device_info *info, bw_error *error);
@@ -202,7 +202,7 @@ typedef struct {
     /* Makes the queue's later commands wait for an end mark of another, flushed, queue. */
     bw_status (*await)(bw_queue *queue, bw_mark *mark, bw_error *error);
     /* Blocks until both marks of one device are reached. The result may be negative.
-     * BW_UNSUPPORTED: the device gave no time stamps. */
+     * BW_UNSUPPORTED: the device gave no timestamps. */
     bw_status (*elapsed)(bw_mark *from, bw_mark *to, double *seconds, bw_error *error);
 
     /* The rest is needed only with the feature that names it. */
@@ -222,7 +222,7 @@ typedef struct {
      * BW_UNSUPPORTED. */
     bw_status (*enable_peer)(bw_context *context, bw_context *peer, bw_error *error);
     /* Queues copies in one call, to run in any order. All are between the same pinned buffer and
-     * the same device buffer, and have no stamps. */
+     * the same device buffer, and have no timestamps. */
     bw_status (*copy_batch)(bw_queue *queue, const bw_command *commands, uint64_t count,
                             bw_error *error);
     /* Undoes a successful enable_peer, once no command uses it. It may be NULL. */
@@ -230,8 +230,8 @@ typedef struct {
     /* Runs BW_KERNEL_COPY for two commands of one size at once, sharing the device evenly. */
     bw_status (*launch_pair)(bw_queue *queue, const bw_command commands[2], bw_error *error);
     /* Overwrites each large device buffer of the queue's context, which is idle, and gives the
-     * lowest rate, or HUGE_VAL without such a buffer. It tries again while a rate is not above
-     * `enough_gb_per_s`. */
+     * lowest bandwidth, or HUGE_VAL without such a buffer. It tries again while a bandwidth is not
+     * above `enough_gb_per_s`. */
     bw_status (*slowest_fill)(bw_queue *queue, const bw_stamps *stamps, double enough_gb_per_s,
                               double *gb_per_s, bw_error *error);
 } bw_backend;

@@ -1,4 +1,4 @@
-/* What a watched program's processes record, in memory that they share with bwtest. Its size is
+/* What a profiled program's processes record, in memory that they share with bwtest. Its size is
  * fixed, nobody waits for anybody, and what has been recorded survives a crash. */
 #ifndef BWTEST_EVENTS_H
 #define BWTEST_EVENTS_H
@@ -12,7 +12,7 @@
 #define BW_EVENT_BUFFER_VARIABLE "BWTEST_CHANNEL"
 
 typedef enum {
-    BW_KERNEL_RAN, /* on a card; so does whatever else keeps it busy without its link */
+    BW_KERNEL_RAN, /* on a GPU; so does whatever else keeps it busy without its link */
     BW_COPY_RAN,
     BW_COPY_CALL, /* this and the rest are calls of the host */
     BW_SYNC_CALL,
@@ -36,13 +36,13 @@ typedef struct {
     };
     uint32_t batch;     /* the copies that it stands for, if more than one */
     uint16_t call_site; /* in the program; 0 if unknown */
-    uint16_t process;   /* this and the card are indices into the channel */
+    uint16_t process;   /* this and the GPU are indices into the event buffer */
     uint8_t kind, card;
     uint8_t direction, memory; /* of a copy; an allocation has only its kind of memory */
     uint8_t blocks;            /* the call returns only when its copy has ended */
 } bw_program_event;
 
-/* How a card is known in every process. It has no padding, so it can be compared as bytes. */
+/* How a GPU is known in every process. It has no padding, so it can be compared as bytes. */
 typedef struct {
     char backend[16];
     uint8_t uuid[16]; /* zero if unknown */
@@ -72,7 +72,7 @@ enum {
     BW_RING_EVENTS = 1 << 18,
 };
 
-/* A place's text is one of these letters, and then its frames. Each is a file, a function and a
+/* A call site's text is one of these letters, and then its frames. Each is a file, a function and a
  * number, and each of those ends in a zero byte, as does the whole. */
 enum {
     BW_PYTHON_STACK = 'p', /* the user's own frame, and any innermost one; numbers are lines */

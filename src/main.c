@@ -55,7 +55,7 @@ static void do_nothing(int number) {
     (void)number;
 }
 
-/* Unlike SIG_IGN, a handler is not passed on to a watched program. */
+/* Unlike SIG_IGN, a handler is not passed on to a profiled program. */
 static bool survive(int number) {
     struct sigaction action;
     return sigaction(number, NULL, &action) == 0 &&

@@ -19,7 +19,7 @@ enum {
     MOST_SKIPPED_CALLS = 63,
 };
 
-/* Each entry has the upper bits of a stack's hash, and below them its place. */
+/* Each entry has the upper bits of a stack's hash, and below them its call site. */
 static _Atomic uint64_t cache[CACHED];
 static char program_path[PATH_MAX];
 
@@ -38,7 +38,7 @@ static void prepare(void) {
 
 void bw_prepare_call_sites(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    (void)pthread_once(&once, prepare); /* places then stay unknown */
+    (void)pthread_once(&once, prepare); /* call sites then stay unknown */
 }
 
 void bw_add_frame(bw_stack_text *call_site, const char *file, const char *function,
@@ -70,8 +70,8 @@ static int add_if_inside(struct dl_phdr_info *module, size_t bytes, void *argume
     return 0;
 }
 
-/* Without addresses, it is the place in Python. Threads may have small stacks, so the text is not
- * kept there. */
+/* Without addresses, it is the call site in Python. Threads may have small stacks, so the text is
+ * not kept there. */
 static uint16_t look_up(uint64_t hash, void *const *addresses, int count) {
     _Atomic uint64_t *entry = &cache[hash % CACHED];
     uint64_t known = *entry;

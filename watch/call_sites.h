@@ -9,11 +9,11 @@
 /* Finds the interpreter and the unwinder. That loads libraries, so it must come before any call
  * that is recorded. */
 void bw_prepare_call_sites(void);
-/* The place's number. With `may_sample`, a native stack is only read now and then, and the last one
- * that was read stands for the others. */
+/* The call site's number. With `may_sample`, a native stack is only read now and then, and the last
+ * one that was read stands for the others. */
 uint16_t bw_this_call_site(bool may_sample);
 
-/* A place's text, while it is put together. What does not fit is left out. */
+/* A call site's text, while it is put together. What does not fit is left out. */
 typedef struct {
     size_t bytes;
     char text[8192];

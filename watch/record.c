@@ -17,7 +17,7 @@
 
 enum {
     CPU_READING_NANOSECONDS = 100000, /* a reading is a system call, so they are this far apart */
-    SHORT_CALL_NANOSECONDS = 8000,    /* one that waits for a card takes longer */
+    SHORT_CALL_NANOSECONDS = 8000,    /* one that waits for a GPU takes longer */
     MOST_PROBES = 64,
 };
 
@@ -185,7 +185,7 @@ uint16_t bw_enter_call_site(const char *text, size_t bytes) {
         if (!found || found == key)
             return number;
     }
-    bw_report_problem("the program makes its calls in too many places, so some have no site");
+    bw_report_problem("the program has too many call sites, so some have no line");
     return 0;
 }
 

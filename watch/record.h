@@ -11,9 +11,9 @@
 
 enum { BW_UNKNOWN_CARD = BW_MOST_USED_CARDS };
 
-/* NULL if bwtest is not watching, or cannot be reached. The rest needs it to be there. */
+/* NULL if bwtest is not profiling, or cannot be reached. The rest needs it to be there. */
 bw_event_buffer *bw_open_event_buffer(void);
-/* Drops and counts the event if bwtest has fallen behind, or its card is unknown. */
+/* Drops and counts the event if bwtest has fallen behind, or its GPU is unknown. */
 void bw_record(bw_program_event event);
 /* Records a call of this thread, which began with bw_begin_call and has just returned. */
 typedef struct {
@@ -23,9 +23,9 @@ typedef struct {
 bw_call bw_begin_call(void);
 bw_program_event bw_end_call(bw_call call, bw_program_event event);
 
-/* The index of a card in the channel, or BW_UNKNOWN_CARD. */
+/* The index of a GPU in the event buffer, or BW_UNKNOWN_CARD. */
 uint8_t bw_enter_card(const bw_card_name *name, const char *pci, int number);
-/* The number of a place, or 0 if there is no room. */
+/* The number of a call site, or 0 if there is no room. */
 uint16_t bw_enter_call_site(const char *text, size_t bytes);
 void bw_hold_back(bw_recorder recorder, uint64_t since);
 void bw_set_open(bool open);

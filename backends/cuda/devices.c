@@ -36,15 +36,16 @@ static bw_status count_devices(const bw_runtime *versions, int *count, bw_error 
     if (code == cudaErrorSystemDriverMismatch || code == cudaErrorCompatNotSupportedOnDevice)
         return BW_FAIL(
             error, BW_UNSUPPORTED,
-            "the driver's library does not fit its kernel module (CUDA error %d); after an upgrade, restart the container or the machine",
+            "the driver's library does not match its kernel module (CUDA error %d); after an upgrade, restart the container or the machine",
             (int)code);
     if (code == cudaErrorSystemNotReady)
         return BW_FAIL(
             error, BW_FAILED,
             "the Fabric Manager is not running (CUDA error 802); start nvidia-fabricmanager, in the driver's version");
     if (code == cudaErrorNoDevice || (code == cudaSuccess && *count == 0))
-        return BW_FAIL(error, BW_SEES_NOTHING,
-                       "the driver sees no CUDA device; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+        return BW_FAIL(
+            error, BW_SEES_NOTHING,
+            "the driver sees no CUDA device; check `nvidia-smi` and CUDA_VISIBLE_DEVICES");
     return bw_cuda_status(code, "cudaGetDeviceCount", error);
 }
 
@@ -72,7 +73,7 @@ static bw_status describe(bw_runtime *runtime, int device, bw_device_info *info,
     int integrated = 0, host_page_tables = 0;
     BW_TRY(CUDA(cudaGetDeviceProperties(&properties, device)));
     BW_TRY(attribute(device, cudaDevAttrIntegrated, &integrated, error));
-    /* Not plain pageable access: HMM sets that on PCIe cards too. */
+    /* Not plain pageable access: HMM sets that on PCIe GPUs too. */
     BW_TRY(attribute(device, cudaDevAttrPageableMemoryAccessUsesHostPageTables, &host_page_tables,
                      error));
     BW_TRY(attribute(device, cudaDevAttrAsyncEngineCount, &info->copy_engines, error));
@@ -149,7 +150,7 @@ static bw_status open_devices(bw_runtime *runtime, const int *devices, int count
     return BW_OK;
 }
 
-/* This ends this process's context alone, so that a card in exclusive mode is free again. */
+/* This ends this process's context alone, so that a GPU in exclusive mode is free again. */
 static bw_status close_device(bw_context *context, bw_error *error) {
     bw_status status = bw_cuda_enter(context, error);
     if (status == BW_OK)

@@ -114,7 +114,7 @@ bw_status bw_cuda_load_kernels(bw_context *context, bw_error *error) {
             code == cudaErrorJitCompilerNotFound || code == cudaErrorJitCompilationDisabled)
             return BW_FAIL(
                 error, BW_UNSUPPORTED,
-                "the kernels cannot be loaded on this card (%s); rebuild with a toolkit and CUDA_ARCH that cover it",
+                "the kernels cannot be loaded on this GPU (%s); rebuild with a toolkit and CUDA_ARCH that cover it",
                 cudaGetErrorString(code));
         BW_TRY(bw_cuda_status(code, "cudaFuncGetAttributes", error));
     }

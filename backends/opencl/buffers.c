@@ -6,7 +6,7 @@
 
 enum { MEM_LOCATION_HOST_NV = 1 << 0, MEM_FORCE_HOST_MEMORY_INTEL = 1 << 20 };
 
-/* ROCm gives host memory when the card is full, so its query matters. A buffer may take its memory
+/* ROCm gives host memory when the GPU is full, so its query matters. A buffer may take its memory
  * only on first use, so the context also keeps its own account, which is all that others have. */
 bw_status bw_cl_free_bytes(bw_context *context, uint64_t *bytes, bw_error *error) {
     size_t kibibytes[2] = {0};

@@ -110,7 +110,7 @@ static bw_status start(bw_runtime **out, int *device_count, bw_error *error) {
     if (error->message[0])
         return BW_FAILED;
     return BW_FAIL(error, BW_NO_DEVICE, "%s",
-                   count ? "the OpenCL drivers see no device; check clinfo"
+                   count ? "the OpenCL drivers see no device; check `clinfo`"
                          : "no OpenCL driver; install your GPU's, or PoCL for the CPU");
 }
 

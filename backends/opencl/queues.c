@@ -1,4 +1,4 @@
-/* The OpenCL backend: queues, copies and their time stamps. */
+/* The OpenCL backend: queues, copies and their timestamps. */
 #include "opencl_backend.h"
 
 #include <stdlib.h>
@@ -106,7 +106,7 @@ static bw_status read_mark(bw_mark *mark, cl_ulong *nanoseconds, bw_error *error
     cl_int code =
         clGetEventProfilingInfo(mark->event, mark->edge, sizeof *nanoseconds, nanoseconds, NULL);
     if (code == CL_PROFILING_INFO_NOT_AVAILABLE)
-        return BW_FAIL(error, BW_UNSUPPORTED, "the driver gave no time stamp");
+        return BW_FAIL(error, BW_UNSUPPORTED, "the driver gave no timestamp");
     return bw_cl_status(code, "clGetEventProfilingInfo", error);
 }
 

@@ -38,7 +38,7 @@ int bw_vk_choose_memory(const VkPhysicalDeviceMemoryProperties *memory, bool dis
     }
 }
 
-/* A family that only transfers can neither run kernels nor reset time stamps, and on NVIDIA's
+/* A family that only transfers can neither run kernels nor reset timestamps, and on NVIDIA's
  * driver its copies are slower. Queues that only compute run side by side, and wait for no desktop.
  */
 int bw_vk_choose_family(const VkQueueFamilyProperties *families, uint32_t count) {

@@ -69,10 +69,10 @@ bw_status bw_vk_copy_batch(bw_queue *queue, const bw_command *commands, uint64_t
     return BW_OK;
 }
 
-/* A smaller buffer ends too soon to be timed, and fits into the card's cache. */
+/* A smaller buffer ends too soon to be timed, and fits into the GPU's cache. */
 #define LEAST_FILL_BYTES (UINT64_C(16) << 20)
 #define MOST_FILL_BYTES (UINT64_C(64) << 20)
-enum { FILL_TRIES = 8 }; /* another program may hold the card up */
+enum { FILL_TRIES = 8 }; /* another program may hold the GPU up */
 
 static bw_status time_fill(bw_queue *queue, const bw_buffer *buffer, const bw_stamps *stamps,
                            double *gb_per_s, bw_error *error) {
@@ -87,7 +87,7 @@ static bw_status time_fill(bw_queue *queue, const bw_buffer *buffer, const bw_st
     BW_TRY(bw_vk_elapsed(stamps->start, stamps->end, &seconds, error));
     if (!(seconds > 0))
         return BW_FAIL(error, BW_UNSUPPORTED,
-                       "the driver's time stamps do not show where its buffers are");
+                       "the driver's timestamps do not show where its buffers are");
     *gb_per_s = (double)bytes / seconds / 1e9;
     return BW_OK;
 }

@@ -7,7 +7,7 @@
 
 enum { MOST_DEVICES = 64 };
 
-#define INSTALL_DRIVER "install mesa-vulkan-drivers, or for an NVIDIA card its own driver"
+#define INSTALL_DRIVER "install mesa-vulkan-drivers, or for an NVIDIA GPU its own driver"
 
 struct bw_runtime {
     bw_vk_calls vk;
@@ -20,10 +20,9 @@ bw_status bw_vk_status(VkResult code, const char *call, bw_error *error) {
     if (code >= VK_SUCCESS)
         return BW_OK;
     bool no_memory = code == VK_ERROR_OUT_OF_HOST_MEMORY || code == VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    const char *meaning = no_memory ? "out of memory"
-                          : code == VK_ERROR_DEVICE_LOST
-                              ? "the device was lost; look in the kernel's log"
-                              : "refused by the driver";
+    const char *meaning = no_memory                      ? "out of memory"
+                          : code == VK_ERROR_DEVICE_LOST ? "the device was lost; check `dmesg`"
+                                                         : "refused by the driver";
     return BW_FAIL(error, no_memory ? BW_NO_MEMORY : BW_FAILED,
                    "vk%.*s failed: %s (Vulkan error %d)", (int)strcspn(call, "("), call, meaning,
                    (int)code);
@@ -57,7 +56,7 @@ static bw_status create_instance(bw_runtime *runtime, bw_error *error) {
                    : BW_OK;
 }
 
-/* Two drivers may show one card. */
+/* Two drivers may show one GPU. */
 static bool is_known(const bw_runtime *runtime, const bw_device_info *a) {
     for (int i = 0; i < runtime->count; i++) {
         const bw_device_info *b = &runtime->devices[i].info;

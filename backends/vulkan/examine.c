@@ -47,7 +47,7 @@ static bw_status take_family(const bw_vk_calls *vk, bw_vk_device *device, bw_err
     vk->GetPhysicalDeviceQueueFamilyProperties(device->handle, &count, families);
     int family = bw_vk_choose_family(families, count);
     if (family < 0)
-        return BW_FAIL(error, BW_UNSUPPORTED, "%s has no queue that computes", device->info.name);
+        return BW_FAIL(error, BW_UNSUPPORTED, "%s has no compute queue", device->info.name);
     device->family = (uint32_t)family;
     device->lane_count = (uint32_t)bw_vk_least(families[family].queueCount, BW_VK_MOST_LANES);
     device->stamp_bits = families[family].timestampValidBits;
@@ -93,7 +93,7 @@ bw_status bw_vk_examine(const bw_vk_calls *vk, VkPhysicalDevice handle, bw_vk_de
     BW_TRY(ask(vk, device, &d, error));
     device->import_alignment = d.import.minImportedHostPointerAlignment;
     bw_device_info *info = &device->info;
-    /* Drivers copy with a kernel that takes the whole card, so the directions take turns. */
+    /* Drivers copy with a kernel that takes the whole GPU, so the directions are serialized. */
     *info = (bw_device_info){.type = cpu ? BW_TYPE_CPU
                                      : shared || plain.deviceType ==
                                                      VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
@@ -107,7 +107,7 @@ bw_status bw_vk_examine(const bw_vk_calls *vk, VkPhysicalDevice handle, bw_vk_de
                              .pci_function = (int32_t)d.address.pciFunction,
                              .copy_engines = 1,
                              .max_buffer_bytes = d.sizes.maxMemoryAllocationSize};
-    /* Other drivers make theirs up from the address, so it would not tell a card from its
+    /* Other drivers make theirs up from the address, so it would not tell a GPU from its
      * successor. */
     if (d.driver.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY || info->pci_bus < 0)
         memcpy(info->uuid, d.ids.deviceUUID, sizeof info->uuid);

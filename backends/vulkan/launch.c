@@ -10,7 +10,7 @@ typedef struct {
     uint32_t at[BW_VK_BINDINGS], bytes, paired;
 } arguments;
 
-/* Vulkan does not tell a card's compute units, so grids are those of a large one. */
+/* Vulkan does not tell a GPU's compute units, so grids are those of a large one. */
 enum { COMPUTE_UNITS = 128, CHASING_GROUPS = 32, MOST_GROUPS = 65534 };
 
 static uint32_t group_threads(const bw_context *context, bw_kernel kernel) {

@@ -1,4 +1,4 @@
-/* The Vulkan backend: queues that run in order, and their time stamps. */
+/* The Vulkan backend: queues that run in order, and their timestamps. */
 #include "vulkan_backend.h"
 
 #include <stdlib.h>
@@ -192,7 +192,7 @@ bw_status bw_vk_mark_destroy(bw_mark *mark, bw_error *error) {
 
 static bw_status reach(const bw_mark *mark, bw_error *error) {
     if (!mark->queue)
-        return BW_FAIL(error, BW_UNSUPPORTED, "the mark was never queued");
+        return BW_FAIL(error, BW_UNSUPPORTED, "the timestamp was never queued");
     if (mark->batch == mark->queue->submitted)
         BW_TRY(bw_vk_flush(mark->queue, error));
     return await_batch(mark->queue, mark->batch, error);
@@ -212,7 +212,7 @@ static bw_status read_stamp(const bw_mark *mark, uint64_t *ticks, bw_error *erro
                                                ticks, sizeof *ticks, VK_QUERY_RESULT_64_BIT)
             : VK_NOT_READY;
     if (code == VK_NOT_READY)
-        return BW_FAIL(error, BW_UNSUPPORTED, "the driver gave no time stamp");
+        return BW_FAIL(error, BW_UNSUPPORTED, "the driver gave no timestamp");
     return bw_vk_status(code, "GetQueryPoolResults", error);
 }
 

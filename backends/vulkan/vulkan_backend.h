@@ -161,7 +161,7 @@ static inline bool bw_vk_on_card(const bw_buffer *buffer) {
     return buffer->kind == BW_MEM_DEVICE || buffer->kind == BW_MEM_BAR;
 }
 
-/* What so many bytes of a command count for in a batch. A card's own memory is far faster than any
+/* What so many bytes of a command count for in a batch. A GPU's own memory is far faster than any
  * link. */
 static inline uint64_t bw_vk_link_bytes(const bw_command *command, uint64_t bytes) {
     return bw_vk_on_card(command->dst) && bw_vk_on_card(command->src) ? bytes / 32 : bytes;

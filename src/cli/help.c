@@ -3,21 +3,21 @@
 #include <string.h>
 
 static const char exit_statuses[] =
-    "Exit status: 0 fine, 1 a test failed to run, 2 wrong usage, 3 a result is\n"
-    "invalid, 4 a check failed. 'man bwtest' explains methods, verdicts and findings.\n";
+    "Exit status: 0 success, 1 a test failed to run, 2 bad command line, 3 a result\n"
+    "is invalid, 4 a check failed. `man bwtest` explains the results.\n";
 
 void bw_print_help(FILE *out) {
-    fputs("Usage: bwtest [OPTION]...\n"
-          "Measure how fast data moves between host and GPU, and say if the link is sound.\n\n"
-          "  bwtest                                  how fast is each kind of memory?\n"
-          "  bwtest --check                          is every card sound? Exits 4 if not\n"
-          "  bwtest --check --duration=10m           does it stay sound under load?\n"
-          "  bwtest -- python train.py               which line makes the card wait?\n"
+    fputs("Usage: bwtest [OPTION]... [-- PROGRAM [ARGUMENT]...]\n"
+          "Measure host-GPU bandwidth, check PCIe links, and profile GPU programs.\n\n"
+          "  bwtest                                  measure each kind of host memory\n"
           "  bwtest --memory=pinned --access=mapped  compare the backends on zero-copy\n"
-          "  bwtest --test=concurrent,peer           several cards at once, card to card\n"
-          "  bwtest --report FOLDER                  find the odd node in saved results\n\n"
-          "  --list          show the cards and backends\n"
-          "  --device=N      measure only that card\n"
+          "  bwtest --test=concurrent,peer           measure all GPUs at once, and P2P\n"
+          "  bwtest --check                          check every GPU's link; exit 4 if bad\n"
+          "  bwtest --check --duration=10m           run a soak test for rare errors\n"
+          "  bwtest --report DIRECTORY --check       list the faults in saved results\n"
+          "  bwtest -- python train.py               find the lines that leave the GPU idle\n\n"
+          "  --list          show the GPUs and backends\n"
+          "  --device=N      measure only that GPU\n"
           "  --size=SIZE     bytes per transfer, such as 64K or 1G\n"
           "  --output=FILE   also write a .json, .csv, .html or .prom file\n"
           "  --help=all      show every option\n\n",
@@ -31,7 +31,7 @@ void bw_print_all_options(FILE *out, const bw_option_list *table) {
     fputs("Usage: bwtest [OPTION]...\n"
           "       bwtest [OPTION]... -- PROGRAM [ARGUMENT]...\n"
           "       bwtest --report FILE... [OPTION]...\n"
-          "Measure host-GPU transfer bandwidth, and hold each result against the link.\n",
+          "Measure host-GPU bandwidth, check PCIe links, and profile GPU programs.\n",
           out);
     BW_EACH (option, *table) {
         if (option->heading)

@@ -129,7 +129,7 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
     if (options->files.count && !report)
         return bw_format(
             arena,
-            "unexpected argument '%s'; saved results are read with --report, and a program to watch follows --",
+            "unexpected argument '%s'; saved results are read with --report, and a program to profile follows --",
             options->files.items[0]);
     if (report && !options->files.count)
         return "--report needs at least one file";
@@ -147,12 +147,12 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
                        bw_known(options->min_peer_gb_per_s)))
         return "--self-check cannot be combined with --test, --duration or --peer";
     if (report && options->link.source)
-        return "--link cannot be combined with --report: saved verdicts stand; try --judge";
+        return "--link cannot be combined with --report: saved verdicts are kept; try --judge";
     if (bw_known(options->tolerance_percent) && !options->baseline && !report)
         return "--tolerance needs --baseline or --report";
     if (options->trace && !report && options->command != BW_DO_PROFILE &&
         !bw_chosen(options->tests, BW_TEST_OVERLAP, false))
-        return "--trace needs --test=overlap, or a program to watch";
+        return "--trace needs --test=overlap, or a program to profile";
     if (options->numa >= 0 && !node_exists(arena, options, &nodes))
         return bw_format(arena,
                          "--numa: there is no node %" PRId64 " with memory; the nodes are %s",

@@ -42,7 +42,7 @@ static const char *check_judge(const bw_request *options) {
     if (ways & BW_BIT(BW_D2D))
         return "--judge: a copy on the device does not cross the link, so it has no limit";
     return ways & BW_BIT(BW_BIDIR) && ways != BW_BIT(BW_BIDIR)
-               ? "--judge: a figure is either of one direction or of both together"
+               ? "--judge: give one direction, or bidir for the total of both"
                : NULL;
 }
 
@@ -60,7 +60,7 @@ static const char *check_watching(bw_arena *arena, const bw_request *options) {
         ',');
     BW_EACH (name, options->given)
         if (!bw_contains(&allowed, *name))
-            return bw_format(arena, "--%s cannot be combined with a program to watch", *name);
+            return bw_format(arena, "--%s cannot be combined with a program to profile", *name);
     return NULL;
 }
 
@@ -93,7 +93,7 @@ const char *bw_check_scope(bw_arena *arena, bw_request *options) {
         warn(arena, options, "threads", "without --access=staged or --memory=bar");
     if (measures && options->tests & TEST(SOAK) && options->deadline_seconds > 0 &&
         options->deadline_seconds <= options->duration_seconds)
-        BW_PUSH(arena, options->warnings, "--deadline will cut the soak short");
+        BW_PUSH(arena, options->warnings, "--deadline will cut the soak test short");
     if (options->link_of_all)
         warn(arena, options, "link", "with --link-of=all");
     return job == BW_DO_JUDGE ? check_judge(options) : NULL;

@@ -263,9 +263,8 @@ static bool take_pcie(const char *text, bw_link *link) {
     while (*text) {
         bool whole = link->width > 0 && link->generation > 0;
         if (whole && from_lspci && *text == ',')
-            break; /* other settings follow */
-        if (whole &&
-            *text == '@') /* GPU-Z gives what the card can do, and then the link as it is */
+            break;                 /* other settings follow */
+        if (whole && *text == '@') /* GPU-Z gives what the GPU can do, and then the link as it is */
             link->width = link->generation = -1;
         if (skip_filler(&text))
             continue;

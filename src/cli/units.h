@@ -14,6 +14,6 @@ const char *bw_parse_percent(const char *text, double *percent);
 const char *bw_parse_seconds(const char *text, double *seconds);
 /* 90s, 10m, 1h30m or 7d; a bare number is seconds. */
 const char *bw_parse_duration(const char *text, double *seconds);
-/* gen4x16, a rate, or none. */
+/* gen4x16, a bandwidth, or none. */
 const char *bw_parse_link(const char *text, bw_link *link);
 #endif

@@ -13,7 +13,7 @@ static void draw(bw_arena *arena, const bw_idle_link *seen) {
     bw_link_facts facts = bw_find_link_facts(arena, link, seen->installation);
     const char *remark =
         bw_known(seen->awake_gb_per_s)
-            ? "The link may be idling; run bwtest, or any load, to see its true speed."
+            ? "The link may be idle; run bwtest, or any load, to see its true speed."
             : bw_shortfall_text(arena, bw_link_shortfall(arena, &facts));
     bw_write_path(stdout, link);
     printf("%sLink: %s\n", link->hops.count ? "\n" : "", bw_link_text(arena, link, false));
@@ -32,7 +32,7 @@ static bool is_low(bw_verdict verdict, double gb_per_s, const bw_link *link, boo
 static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
                            const bw_link *link, bool both) {
     const char *rate =
-        bw_format(arena, "%s GB/s%s", bw_rate_text(arena, gb_per_s), both ? " both ways" : "");
+        bw_format(arena, "%s GB/s%s", bw_rate_text(arena, gb_per_s), both ? " bidirectional" : "");
     double percent = bw_percent(gb_per_s / link->limit_gb_per_s);
     if (verdict == BW_INVALID)
         return bw_format(
@@ -42,7 +42,7 @@ static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
     if (is_low(verdict, gb_per_s, link, both))
         return bw_format(
             arena,
-            "plausible, but low: %s is %.0f%% of %s, and a large pinned copy on an idle host gives %.0f%% or more. Pageable memory or a small size would explain it; otherwise run bwtest --check.",
+            "plausible, but low: %s is %.0f%% of %s, and a large pinned copy on an idle host gives %.0f%% or more. Pageable memory or a small size would explain it; otherwise run `bwtest --check`.",
             rate, percent,
             bw_find_link_facts(arena, link, (bw_installation){0}).certainty == BW_VISIBLE_LIMIT
                 ? "what the link can carry"
@@ -51,13 +51,13 @@ static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
     if (verdict == BW_PLAUSIBLE)
         return bw_format(
             arena,
-            "plausible: %s is %.0f%% of what the link can carry. Whether the data arrived cannot be told from a figure.",
+            "plausible: %s is %.0f%% of what the link can carry. A number alone cannot show that the data arrived.",
             rate, percent);
     return bw_format(
         arena, "unchecked: %s %s", rate,
         bw_known(percent)
             ? "is more than the link carries now, but not more than it could under load."
-            : "has no limit to be held against.");
+            : "has no known limit to compare it with.");
 }
 
 static bw_exit draw_every_gpu(bw_arena *arena, const bw_request *options) {
@@ -88,7 +88,7 @@ bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
         return bw_usage_error(
             options,
             bw_format(arena,
-                      "--link-of: there is no PCI device %s in %s; lspci -D lists the addresses",
+                      "--link-of: there is no PCI device %s in %s; `lspci -D` lists the addresses",
                       options->link_of.text, options->sysfs));
     bool given = options->link.source, written = true;
     const bw_link *link = given ? &options->link : &seen.detected;
@@ -107,7 +107,7 @@ bw_exit bw_link_command(bw_arena *arena, const bw_request *options) {
         if (seen.known)
             draw(arena, &seen);
         if (given)
-            printf("%s: %s\n", seen.known ? "Held against" : "Link",
+            printf("%s: %s\n", seen.known ? "Compared with" : "Link",
                    bw_link_text(arena, link, false));
         if (verdict)
             bw_put_wrapped(stdout, explain(arena, verdict, rate, &carrying, both), 0, 2);

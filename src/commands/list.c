@@ -1,4 +1,4 @@
-/* --list: the cards and backends, with nothing measured. */
+/* --list: the GPUs and backends, with nothing measured. */
 #include "commands/commands.h"
 #include "commands/results.h"
 #include "judge/health/health.h"

@@ -22,8 +22,8 @@ bw_exit bw_measure_command(bw_arena *arena, const bw_request *options, const bw_
                         run.complete ? bw_harmless_text(arena, compat, backend->message)
                                      : backend->message);
     if (outcome.interrupted)
-        bw_complain("%s; the finished rows are kept",
-                    outcome.past_deadline ? "the deadline has come" : "interrupted");
+        bw_complain("%s; the finished results are kept",
+                    outcome.past_deadline ? "the deadline has passed" : "interrupted");
     bw_advise(&run);
     bw_mark_lopsided(arena, &run);
     bw_mark_odd_pairs(arena, &run);

@@ -15,7 +15,7 @@
 #include <errno.h>
 #include <string.h>
 
-/* Measuring takes a second or so. A card that the program left hung must not hold up the report. */
+/* Measuring takes a second or so. A GPU that the program left hung must not hold up the report. */
 enum { CANNOT_START = 127, DEADLINE_SECONDS = 20, SAVING_SECONDS = 10 };
 
 typedef struct {
@@ -37,19 +37,21 @@ static void measure_shapes(bw_arena *arena, bw_request *options, bw_run *run) {
     BW_EACH (backend, run->backends)
         problem = backend->usable ? problem : bw_or(problem, backend->message);
     BW_EACH (row, run->results)
-        problem = bw_or(problem, bw_is_invalid(row)         ? "a figure was false"
+        problem = bw_or(problem, bw_is_invalid(row)         ? "a result was invalid"
                                  : row->verdict == BW_ERROR ? row->reason
                                                             : NULL);
     if (problem || !run->complete)
-        BW_PUSH(arena, run->notes,
-                bw_format(arena,
-                          "Not all could be measured afterwards, so advice may be missing%s%s.",
-                          problem ? ": " : "", bw_or(problem, "")));
+        BW_PUSH(
+            arena, run->notes,
+            bw_format(
+                arena,
+                "The link could not be fully measured afterwards, so advice may be missing%s%s.",
+                problem ? ": " : "", bw_or(problem, "")));
     BW_EACH (device, run->devices)
         BW_PUSH(arena, run->selection, device->id);
 }
 
-/* This opens no card. A trace is written only at the end. */
+/* This opens no GPU. A trace is written only at the end. */
 static void save_so_far(session *s, double seconds) {
     const bw_request *options = s->results.options;
     bw_arena scratch = {0};
@@ -91,7 +93,7 @@ static bw_program_outcome run_program(bw_arena *arena, session *s) {
     s->profile = bw_begin_profile(arena, options->trace, &launch.event_buffer);
     if (!s->profile)
         BW_PUSH(arena, s->run.notes,
-                bw_format(arena, "The program could not be watched: %s.", strerror(errno)));
+                bw_format(arena, "The program could not be profiled: %s.", strerror(errno)));
     BW_EACH (output, s->results.outputs) {
         bw_target target;
         if (bw_find_target(output->path, &target) == 0 && target.way == BW_DESCRIPTOR)
@@ -115,7 +117,7 @@ static bw_exit refuse_baseline(const bw_results *results) {
         return BW_EXIT_OK;
     return bw_usage_error(
         results->options,
-        "--baseline: a program needs one record with blocking_sites; make it with bwtest --output=FILE.json -- PROGRAM");
+        "--baseline: a program needs one record with blocking_sites; make it with `bwtest --output=FILE.json -- PROGRAM`");
 }
 
 int bw_profile_command(bw_arena *arena, const bw_request *given) {

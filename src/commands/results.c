@@ -25,8 +25,8 @@ bw_exit bw_usage_error(const bw_request *options, const char *problem) {
     return bw_give_up(options, BW_EXIT_USAGE, problem);
 }
 
-/* An earlier report in the folder that is read is replaced like any other output, and is not read.
- * Returns NULL, or the path of an input that would be lost. */
+/* An earlier report in the directory that is read is replaced like any other output, and is not
+ * read. Returns NULL, or the path of an input that would be lost. */
 static const char *keep_apart(bw_inputs *inputs, const bw_outputs *outputs) {
     size_t kept = 0;
     BW_EACH (input, *inputs) {

@@ -27,7 +27,7 @@ bw_exit bw_usage_error(const bw_request *options, const char *problem);
  * anything is measured. `origin` gives the host and the rank for the files' names. */
 bw_exit bw_prepare_results(bw_results *results, const bw_run *origin);
 /* Makes the checks on the report, and writes it everywhere. Under --check=npd, the status is
- * BW_EXIT_THRESHOLD for a faulty or missing card, and for nothing else. */
+ * BW_EXIT_THRESHOLD for a faulty or missing GPU, and for nothing else. */
 bw_exit bw_deliver_results(bw_results *results);
 
 /* Makes the checks on an unfinished run, and replaces the output files. `context` is the results.

@@ -138,7 +138,7 @@ static const char *translate(bw_arena *arena, bw_compat *compat, bw_texts *argum
             continue;
         if (!option && !value && arguments->items[i][0] != '-')
             BW_PUSH(arena, options->warnings,
-                    bw_format(arena, "'%s' is no option, and is passed over", word));
+                    bw_format(arena, "'%s' is not an option, and is ignored", word));
         else
             BW_PUSH(arena, own,
                     bw_format(arena, "--%s%s%s", name, value ? "=" : "", bw_or(value, "")));

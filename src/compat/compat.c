@@ -21,7 +21,7 @@ static const bw_tool *find_tool(const char *name) {
     return NULL;
 }
 
-/* The path that was executed shows the link's folder even when PATH has found it. */
+/* The path that was executed shows the link's directory even when PATH has found it. */
 static const bw_tool *tool_of_link(const char *program) {
     char directory[PATH_MAX], real[PATH_MAX];
     const char *executed = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
@@ -86,7 +86,7 @@ const char *bw_parse_command_line(bw_arena *arena, const bw_texts *given, const 
     options->command = BW_DO_MEASURE;
     if (options->asked & ~BW_BIT(BW_DO_PROFILE) || options->check)
         return "--compat cannot be combined with --check, --list, --report, --self-check, --link-of or --judge";
-    /* These tools' callers expect every figure, and mean only the GPUs by "all". */
+    /* These tools' callers expect every result, and mean only the GPUs by "all". */
     options->shows_excluded = true;
     if (bw_contains(&options->devices, "all"))
         options->devices.count = 0;

@@ -7,7 +7,7 @@
 
 typedef struct bw_compat bw_compat;
 
-/* One tool. Its output holds only usable figures, since a script takes any number for a result. */
+/* One tool. Its output holds only usable results, since a script takes any number for a result. */
 typedef struct {
     const char *name;
     const void *details;
@@ -18,7 +18,7 @@ typedef struct {
                              bw_request *options);
     /* Applies the tool's defaults to the options that were read. It may be NULL. */
     void (*adjust)(bw_arena *arena, bw_compat *compat, bw_request *options);
-    /* Whether every figure that was asked for is there. */
+    /* Whether every result that was asked for is there. */
     bool (*is_whole)(const bw_compat *compat, const bw_run *run);
     /* False if it could not write. */
     bool (*write)(FILE *out, const bw_compat *compat, const bw_request *options, const bw_run *run,

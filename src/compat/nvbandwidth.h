@@ -5,8 +5,8 @@
 #include "compat/compat.h"
 
 typedef enum {
-    BW_NV_BY_CARD,  /* a cell for each card, from its own row */
-    BW_NV_BY_SHARE, /* a cell for each card, from its part in one row of all cards */
+    BW_NV_BY_CARD,  /* a cell for each GPU, from its own row */
+    BW_NV_BY_SHARE, /* a cell for each GPU, from its part in one row of all GPUs */
     BW_NV_BY_PAIR,
 } bw_nv_layout;
 
@@ -17,7 +17,7 @@ typedef struct {
     const char *variant;
     bw_method_id method;
     bw_direction direction;
-    bw_direction part; /* of a row both ways between host and card: the one that is shown */
+    bw_direction part; /* of a row both directions between host and GPU: the one that is shown */
 } bw_nv_case;
 
 /* nvbandwidth has since moved device_local_copy, which has both its indices here. The test that
@@ -40,7 +40,7 @@ typedef BW_LIST(const bw_device_record *) bw_nv_cards;
 typedef struct {
     const char *title, *key;
     size_t rows, columns;
-    double *cells; /* NaN where there is no usable figure */
+    double *cells; /* NaN where there is no usable result */
     double sum, least, most, average;
     bool latency; /* in ns, and not in GB/s */
 } bw_nv_matrix;

@@ -128,7 +128,7 @@ static const char *take(bw_arena *arena, int letter, const char *name, reading *
         return no_effect(arena, options, bw_format(arena, "--%s has no effect", name));
     if (letter == WORD)
         return no_effect(arena, options,
-                         bw_format(arena, "'%s' is no option, and is passed over", optarg));
+                         bw_format(arena, "'%s' is not an option, and is ignored", optarg));
     if (letter == NATIVE && bw_is(name, "backend"))
         r->backend = optarg;
     else if (letter == NATIVE)
@@ -186,7 +186,7 @@ static const char *choose_pair(bw_arena *arena, reading *r) {
     if (!r->pair.count)
         return NULL;
     if (r->pair.count != 2 || strcasecmp(r->pair.items[0], r->pair.items[1]) == 0)
-        return "--pair takes the UUIDs of two different cards";
+        return "--pair takes the UUIDs of two different GPUs";
     BW_PUSH(arena, r->native, bw_format(arena, "--device=%s", bw_join(arena, &r->pair, ",")));
     return NULL;
 }

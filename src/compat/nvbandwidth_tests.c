@@ -83,7 +83,7 @@ bw_nv_case bw_nv_case_at(bw_arena *arena, int index) {
 
 bool bw_nv_answers(const bw_nv_case *test, const bw_result *row) {
     bool lone = row->test == BW_TEST_PEER &&
-                row->bytes < 0; /* one card's skipped row stands for both ways too */
+                row->bytes < 0; /* one GPU's skipped row stands for both directions too */
     bw_memory memory = row->direction == BW_D2D || row->test == BW_TEST_PEER ? BW_DEVICE_MEMORY
                        : row->method == BW_BY_COPY                           ? BW_PINNED
                                                                              : BW_MAPPED;

@@ -62,8 +62,8 @@ static bool same_driver(const bw_device *a, const bw_device *b) {
     return a->module == b->module && (a->info.group == b->info.group || a->module->is_fallback);
 }
 
-/* The signs that two devices are one card, the surest first. Drivers make up different UUIDs for a
- * card, but its slices (MIG) truly have their own. */
+/* The signs that two devices are one GPU, the surest first. Drivers make up different UUIDs for a
+ * GPU, but its slices (MIG) truly have their own. */
 typedef enum { SAME_IDENTITY, SAME_ADDRESS, ONLY_ONES_ALIKE, SIGNS } sign;
 
 static bool shows(sign s, const bw_devices *all, const bw_device *a, const bw_device *b) {
@@ -79,7 +79,7 @@ static bool shows(sign s, const bw_devices *all, const bw_device *a, const bw_de
     return is_alike(a, b) && (!x.pci || !y.pci) && b->module->is_fallback;
 }
 
-/* The one earlier card that the device is, if its driver has no device on that yet. */
+/* The one earlier GPU that the device is, if its driver has no device on that yet. */
 static bw_card *find_card(const bw_devices *all, size_t number) {
     const bw_device *device = all->items[number];
     bw_card *match = NULL;
@@ -99,7 +99,7 @@ static int rank(const bw_card *card) {
     return 3 * card->fallback_only + (card->gpu ? card->monitor.attachment == BW_ATTACH_SHARED : 2);
 }
 
-/* The first of a card's devices speaks for it, and soaks it. */
+/* The first of a GPU's devices speaks for it, and soaks it. */
 static int preference(const bw_device *device) {
     return (device->supported & BW_BIT(BW_MEM_PINNED) ? 0 : INT16_MAX) + (int)device->module->rank;
 }

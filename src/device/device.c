@@ -99,8 +99,8 @@ bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device) {
     if (device->no_address && device->card->gpu && bw_monitor_on_pcie(monitor))
         record.no_pci_reason =
             device->no_address == BW_ADDRESS_UNTOLD
-                ? "the runtime does not tell it"
-                : "the runtime tells no PCI domain, and sysfs shows no device that fits, or several";
+                ? "the runtime does not report it"
+                : "the runtime reports no PCI domain, and sysfs shows no single device that matches";
     record.driver_version = bw_or(bw_telemetry_text(arena, monitor->telemetry, BW_TEXT_DRIVER),
                                   info->driver_version[0] ? info->driver_version : NULL);
     record.runtime_version = info->runtime_version[0] ? info->runtime_version : NULL;

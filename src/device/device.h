@@ -1,4 +1,4 @@
-/* One device of one backend, and the card that it stands for. */
+/* One device of one backend, and the GPU that it stands for. */
 #ifndef BW_DEVICE_H
 #define BW_DEVICE_H
 
@@ -51,7 +51,7 @@ typedef struct bw_device {
     /* These are the supervisor's. */
     bw_device_record record; /* as its worker described it */
     bool selected;
-    bool tried_alone; /* after a job of several cards had failed */
+    bool tried_alone; /* after a job of several GPUs had failed */
     size_t jobs_left;
     bw_finding lost; /* why no more is measured on it; without an id while it works */
 } bw_device;
@@ -60,7 +60,7 @@ typedef BW_LIST(bw_device *) bw_devices;
 
 /* NULL for one that is all zero. */
 const char *bw_uuid_text(bw_arena *arena, const uint8_t uuid[16]);
-/* A device with a card of its own. */
+/* A device with a GPU of its own. */
 bw_device *bw_new_device(bw_arena *arena, const bw_request *options, bw_module *module,
                          const bw_device_facts *facts);
 bw_device_facts bw_facts_of(const bw_device *device);
@@ -72,7 +72,7 @@ bw_status bw_examine_device(const bw_request *options, const bw_module *module, 
                             bw_device_facts *facts, bw_error *error);
 /* BW_OK, or BW_UNSUPPORTED with the reason. */
 bw_status bw_device_supports(const bw_device *device, bw_feature feature, bw_error *error);
-/* With the link as it has been detected so far. The supervisor adds what identifies the card. */
+/* With the link as it has been detected so far. The supervisor adds what identifies the GPU. */
 bw_device_record bw_describe_device(bw_arena *arena, const bw_device *device);
 
 #endif

@@ -30,7 +30,7 @@ static bool other_gpu_works(const survey *s) {
     return false;
 }
 
-/* A figure from software must not cover up a backend that is broken. */
+/* A result from software must not cover up a backend that is broken. */
 static bool nothing_else_works(const survey *s) {
     BW_EACH (module, s->machine->modules)
         if (!module->is_fallback && module->status != BW_NO_DEVICE &&
@@ -52,7 +52,7 @@ static bool is_for_own_backend(const survey *s, const bw_vendor *vendor,
     return false;
 }
 
-/* A device with no address may be any discrete card of its vendor. */
+/* A device with no address may be any discrete GPU of its vendor. */
 static bool may_need_it(const survey *s, const bw_function *gpu) {
     const bw_vendor *vendor = bw_vendor_of(gpu->vendor);
     const char *driver = bw_sysfs_driver(s->arena, s->options->sysfs, &gpu->address);
@@ -111,7 +111,7 @@ bool bw_fallback_needs_others(bw_arena *arena, const bw_request *options,
     return false;
 }
 
-/* Vulkan ignores the variables, so under one it gets only the cards that another backend shows. */
+/* Vulkan ignores the variables, so under one it gets only the GPUs that another backend shows. */
 static bool is_used(const survey *s, const bw_device *device) {
     const bw_card *card = device->card;
     const bw_vendor *vendor = bw_vendor_of(device->info.vendor_id);

@@ -1,4 +1,4 @@
-/* A look at a link that opens no card. */
+/* A look at a link that opens no GPU. */
 #ifndef BW_IDLE_LINK_H
 #define BW_IDLE_LINK_H
 

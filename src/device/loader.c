@@ -108,7 +108,7 @@ static bw_status load(bw_module *module, bw_error *error) {
     if (!module->path)
         return BW_FAIL(
             error, BW_NO_DEVICE,
-            "its module bwtest-%s.so is missing; build with --with-%s, or name its folder in BWTEST_BACKEND_PATH",
+            "its module bwtest-%s.so is missing; build with --with-%s, or name its directory in BWTEST_BACKEND_PATH",
             module->name, module->name);
     void *library = dlopen(module->path, RTLD_NOW | RTLD_LOCAL);
     if (!library)

@@ -8,8 +8,8 @@
 typedef struct {
     const char *name;
     const char *path; /* NULL for a backend that ships with bwtest and is not installed */
-    bool is_fallback; /* it is for the cards that no other reaches, unless it is asked for */
-    size_t rank;      /* of two that reach a card, the lower speaks for it */
+    bool is_fallback; /* it is for the GPUs that no other reaches, unless it is asked for */
+    size_t rank;      /* of two that reach a GPU, the lower speaks for it */
     bool tried;
     bw_status status;    /* of starting it */
     const char *message; /* why it is unusable, or its advice */
@@ -22,7 +22,7 @@ typedef struct {
 
 typedef BW_LIST(bw_module) bw_modules;
 
-/* One entry for each name, from the first folder that has it, sorted by name. Loads nothing. */
+/* One entry for each name, from the first directory that has it, sorted by name. Loads nothing. */
 bw_modules bw_find_modules(bw_arena *arena);
 /* Loads and starts it, once. The outcome is in its status and message. */
 void bw_start_module(bw_arena *arena, bw_module *module);

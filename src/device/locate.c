@@ -52,7 +52,7 @@ void bw_locate_device(const char *sysfs, const bw_module *module, bw_device_fact
         facts->no_address = BW_ADDRESS_UNTOLD;
         return;
     }
-    /* A partition of an MI300 has its number in the place of the function, which is the card's 0.
+    /* A partition of an MI300 has its number in the place of the function, which is the GPU's 0.
      */
     bw_address told = address_of(info, info->pci_function), whole = address_of(info, 0);
     facts->address = told;

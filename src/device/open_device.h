@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 #define BW_MOST_POOL_THREADS 12
-#define BW_QUEUES 2 /* one for each direction of a transfer both ways */
+#define BW_QUEUES 2 /* one for each direction of a transfer both directions */
 
 /* The rounds at which the compute kernel takes as long as a copy, for a job of one size. */
 typedef struct {
@@ -92,7 +92,7 @@ bw_status bw_reserve_pooled(bw_open_device *opened, bw_allocation *pooled, bw_fe
 void bw_release_pooled(bw_open_device *opened, bool device_too);
 
 bw_status bw_stamps_create(bw_open_device *opened, bw_stamps *stamps, bw_error *error);
-/* Blocks until the device has reached the mark, whether or not it gives time stamps. */
+/* Blocks until the device has reached the mark, whether or not it gives timestamps. */
 bw_status bw_mark_wait(const bw_open_device *opened, bw_mark *mark, bw_error *error);
 
 /* These accept what was never made. Like all clean-up they cannot fail: a fault becomes a note. */

@@ -43,7 +43,7 @@ const char *bw_select(bw_arena *arena, const bw_request *options, bw_machine *ma
             continue;
         BW_PUSH(arena, offered, *device);
         BW_PUSH(arena, known,
-                bw_format(arena, "%s (card %d)", (*device)->id, (*device)->card->number));
+                bw_format(arena, "%s (GPU %d)", (*device)->id, (*device)->card->number));
         any_gpu |= (*device)->card->gpu;
     }
     if (options->devices.count == 0 || offered.count == 0) {

@@ -16,7 +16,7 @@ typedef struct {
     bw_functions functions;
 } search;
 
-/* The vendor's cards that some backend sees, or only those of them that have no address. */
+/* The vendor's GPUs that some backend sees, or only those of them that have no address. */
 static size_t count_seen(const search *s, unsigned id, bool only_unplaced) {
     size_t count = 0;
     BW_EACH (device, s->machine->devices) {
@@ -35,7 +35,7 @@ static bool is_seen(const search *s, const bw_function *gpu) {
     return false;
 }
 
-/* A variable explains a missing card only if it names just as many as were seen. */
+/* A variable explains a missing GPU only if it names just as many as were seen. */
 static const char *mask_that_fits(const search *s, const bw_vendor *v, size_t seen) {
     bw_texts names = bw_split(s->arena, v->masks, ',');
     BW_EACH (name, names) {
@@ -58,14 +58,14 @@ static bool any_gpu_seen(const search *s) {
     return s->machine->devices.count && s->machine->devices.items[0]->card->gpu;
 }
 
-/* A card that has fallen off the bus reports no link, and asking its driver about it could hang. */
+/* A GPU that has fallen off the bus reports no link, and asking its driver about it could hang. */
 static bool is_on_bus(const search *s, const bw_function *gpu) {
     bw_path path;
     return bw_sysfs_path(s->options->sysfs, &gpu->address, &path) && path.count &&
            bw_pcie_known(path.hops[path.count - 1].now);
 }
 
-/* While any card has MIG on, CUDA lists one slice and no other card. */
+/* While any GPU has MIG on, CUDA lists one slice and no other GPU. */
 static bool mig_hides(const search *s, const bw_function *gpu) {
     bool mig = false;
     BW_EACH (device, s->machine->devices)
@@ -108,7 +108,7 @@ static bw_unseen explain(const search *s, const bw_vendor *v, const bw_function 
         return (bw_unseen){
             .hidden = true,
             .reason =
-                "MIG is on, so the driver shows only one card; name this one in CUDA_VISIBLE_DEVICES to measure it"};
+                "MIG is on, so the driver shows only one GPU; name this one in CUDA_VISIBLE_DEVICES to measure it"};
     if (driven && is_on_bus(s, gpu) && has_mig_on(s, gpu))
         return (bw_unseen){.present = true,
                            .reason =
@@ -118,8 +118,8 @@ static bw_unseen explain(const search *s, const bw_vendor *v, const bw_function 
     if (seen && (driven || !driver))
         return (bw_unseen){
             .reason =
-                "its driver serves other cards and not this one, which may have fallen off the bus; look in the kernel's log"};
-    /* Beside a card that works, nobody expects these to. */
+                "its driver lists other GPUs but not this one, which may have fallen off the bus; check `dmesg`"};
+    /* Beside a GPU that works, nobody expects these to. */
     bool aside = any_gpu_seen(s) &&
                  (bw_is_integrated(&s->functions, gpu) ||
                   (s->options->backends.count && !bw_contains(&s->options->backends, "all")));

@@ -29,7 +29,7 @@ size_t bw_mask_count(bw_arena *arena, const char *variable) {
     return bw_is(entries.items[0], "all") ? SIZE_MAX : count;
 }
 
-/* Without sysfs, nothing shows that a variable names every card. */
+/* Without sysfs, nothing shows that a variable names every GPU. */
 const char *bw_hiding_mask(bw_arena *arena, const bw_vendor *vendor, const bw_functions *all) {
     bw_texts names = bw_split(arena, vendor->masks, ',');
     size_t cards = 0;
@@ -41,7 +41,7 @@ const char *bw_hiding_mask(bw_arena *arena, const bw_vendor *vendor, const bw_fu
     return NULL;
 }
 
-/* Intel's sits at a fixed address, and AMD's shares its device with the processor's functions. */
+/* Intel's sits at a fixed address, and AMD's shares its device with the CPU's functions. */
 bool bw_is_integrated(const bw_functions *all, const bw_function *gpu) {
     size_t slot = strcspn(gpu->address.text, ".");
     BW_EACH (other, *all)

@@ -8,19 +8,19 @@
 
 /* Links fail by halves: the next narrower or older one delivers under half of this one's limit. */
 #define BW_HEALTHY_SHARE 0.5
-/* Sound hosts give 57 to 88%, and a busy one can hold one direction under half, but not this low.
+/* Healthy hosts give 57 to 88%, and a busy one can hold one direction under half, but not this low.
  */
 #define BW_FAULTY_SHARE (1.0 / 3)
 /* Packet headers take 8 to 25% of a link. Below this, the host takes a share too. */
 #define BW_USUAL_SHARE 0.65
-/* Kernels pay more for headers than copy engines do, and get less on a sound link. */
+/* Kernels pay more for headers than copy engines do, and get less on a healthy link. */
 #define BW_KERNEL_SHARE 0.5
-/* Of twice the limit. Each direction also carries the other's requests: sound hosts give 48% and
+/* Of twice the limit. Each direction also carries the other's requests: healthy hosts give 48% and
  * up. */
 #define BW_BIDIRECTIONAL_SHARE 0.4
-/* The directions of most sound hosts are within 13% of each other. */
+/* The directions of most healthy hosts are within 13% of each other. */
 #define BW_LOPSIDED_RATIO 0.85
-/* Both ways together should at least match the slower direction alone, but for noise. */
+/* Both directions together should at least match the slower direction alone, but for noise. */
 #define BW_BIDIRECTIONAL_RATIO 0.95
 /* A passing disturbance is over after a pause; a fault is not. */
 #define BW_TRIES 3
@@ -28,7 +28,7 @@
 /* From here on, a transfer's fixed cost is a few percent at most, even at Gen5. */
 #define BW_LARGE_BYTES ((int64_t)(16 * BW_MIB))
 
-/* How low a rate each excuse explains. */
+/* How low a bandwidth each known bottleneck explains. */
 
 /* A remote NUMA node or a busy memory: a tenth of the link, to the nearest percent. */
 #define BW_BOTTLENECK_SHARE 0.095
@@ -48,14 +48,14 @@
 
 /* PCIe allows one bad bit in 10^12, which is eight errors a terabyte. This is an order above. */
 #define BW_FAULTY_ERRORS_PER_TB 100
-/* In a short run, one or two are a high rate by chance. */
+/* In a short run, one or two are a high bandwidth by chance. */
 #define BW_FAULTY_LEAST_ERRORS 3
 
-/* Settings that cost rate. */
+/* Settings that cost bandwidth. */
 
 /* At this size, headers take a sixth of the link. */
 #define BW_SMALL_PACKET_BYTES 128
-/* Peers reach a card through this window, which is this small without Resizable BAR. */
+/* Peers reach a GPU through this window, which is this small without Resizable BAR. */
 #define BW_SMALL_BAR_BYTES ((int64_t)(256 * BW_MIB))
 
 /* The two clocks. The host's span encloses the device's, and exceeds it by a launch and a wake-up.
@@ -64,21 +64,23 @@
 /* The clocks run on different crystals, and events have a resolution of a microsecond or two. */
 #define BW_CLOCK_DRIFT 1.02
 #define BW_CLOCK_RESOLUTION_SECONDS 5e-6
-/* What stamps round the whole of the work cover of the host's span, beyond these fixed costs. */
+/* What timestamps round the whole of the work cover of the host's span, beyond these fixed costs.
+ */
 #define BW_STAMPED_SHARE 0.95
 #define BW_UNSTAMPED_LAUNCHES 3
 #define BW_WAKE_UP_SECONDS 50e-6
-/* A launch is at most a few hundred times the shortest real command. Made-up stamps are 1 ns apart.
+/* A launch is at most a few hundred times the shortest real command. Made-up timestamps are 1 ns
+ * apart.
  */
 #define BW_MOST_CLOCK_RATIO 1000
-/* A pipeline's stamps leave out the issuing of, and the waiting for, its many commands. */
+/* A pipeline's timestamps leave out the issuing of, and the waiting for, its many commands. */
 #define BW_PIPELINE_STAMPED_SHARE 0.5
 
 /* Flows ran together if all were under way for this much of their window; their tails cover the
  * remainder. */
 #define BW_TOGETHER_SHARE 0.87
 
-/* The card's byte counters. */
+/* The GPU's byte counters. */
 
 /* Over less than this, the driver's own traffic could hide a missing transfer. */
 #define BW_COUNTER_WINDOW_BYTES (64 * BW_MIB)
@@ -101,20 +103,20 @@
 /* A smaller gain is noise, and would give a break-even point that is noise too. */
 #define BW_MEASURABLE_SPEEDUP 1.05
 
-/* Watched programs. */
+/* Profiled programs. */
 
-/* A change that saves less of a card's working time, or less time than this, is not worth making.
+/* A change that saves less of a GPU's working time, or less time than this, is not worth making.
  */
 #define BW_WORTHWHILE_SHARE 0.02
 #define BW_WORTHWHILE_SECONDS 0.01
 /* Where pinned copies lead by less, as on a CPU, the lead is noise. */
 #define BW_PINNING_GAIN 1.25
-/* A longer gap in a card's use is an import or a prompt, and no part of its working time. */
+/* A longer gap in a GPU's use is an import or a prompt, and no part of its working time. */
 #define BW_LONGEST_GAP_SECONDS 1.0
 /* A host needs less than this to issue the next command, and than this after a blocking one. */
 #define BW_ISSUING_SECONDS 30e-6
 #define BW_BLOCKING_ISSUE_SECONDS 100e-6
-/* A card that is busy for this long without a gap has work queued, so its host is ahead of it. */
+/* A GPU that is busy for this long without a gap has work queued, so its host is ahead of it. */
 #define BW_LONG_BUSY_SECONDS 0.05
 /* What happens less often is a program's start or end, and no loop. */
 #define BW_LEAST_REPEATS 4
@@ -131,7 +133,7 @@
 /* Converting what is loaded takes kernels for less than this share of the time. */
 #define BW_HARDLY_COMPUTING_SHARE 0.05
 #define BW_IDLE_LINK_SHARE 0.5
-/* Copies at this share of the pinned rate gain little from any other way of copying. */
+/* Copies at this share of the pinned bandwidth gain little from any other way of copying. */
 #define BW_FULL_RATE_SHARE 0.75
 /* In this share of an upload's time, the host cannot even have read its data. */
 #define BW_UNTOUCHED_SHARE 0.1
@@ -139,9 +141,9 @@
  * does not save that. */
 #define BW_PROFILED_COPY_SECONDS 2e-6
 #define BW_PROFILED_COPY_SHARE (1.0 / 3)
-/* What a pinned copy reaches of a sound link, where it cannot be measured. */
+/* What a pinned copy reaches of a healthy link, where it cannot be measured. */
 #define BW_ESTIMATED_SHARE 0.8
-/* No link to a host is faster, so a map at this rate has moved nothing. */
+/* No link to a host is faster, so a map at this bandwidth has moved nothing. */
 #define BW_FASTEST_LINK_GB_PER_S 1000
 /* A site is named from this share of the costliest one's time, and a wait from this of its count.
  */
@@ -157,7 +159,7 @@
 
 /* Soaks. */
 
-/* Other tenants of a sound host take 10 to 15% now and then. */
+/* Other tenants of a healthy host take 10 to 15% now and then. */
 #define BW_UNSTEADY_RATIO 0.8
 /* No neighbour takes this much. */
 #define BW_COLLAPSE_RATIO 0.5
@@ -175,7 +177,7 @@
 /* A curve that rises by more over its last doubling has no plateau. */
 #define BW_PLATEAU_RISE 1.25
 
-/* Many cards. */
+/* Many GPUs. */
 
 /* A pair is odd if this share of the comparable pairs is better. Meshes that mix single and double
  * NVLinks stay below it. */
@@ -184,24 +186,24 @@
 #define BW_ODD_PAIR_RATIO 0.8
 /* A path that loses to the host by less than this does so by noise. */
 #define BW_THROUGH_HOST_GAIN 1.1
-/* The slowest sound processors pass a fifth of a link between their slots. */
+/* The slowest healthy CPUs pass a fifth of a link between their slots. */
 #define BW_FAULTY_PATH_SHARE 0.1
-/* Cards of one model on similar hosts differ by a few percent. */
+/* GPUs of one model on similar hosts differ by a few percent. */
 #define BW_DEFAULT_TOLERANCE_PERCENT 5
 /* However noisy two runs are, a drop beyond this is no noise. */
 #define BW_MOST_NOISE_PERCENT 15
-/* A quartile of fewer figures says nothing about their scatter. */
+/* A quartile of fewer results says nothing about their scatter. */
 #define BW_SCATTER_LEAST_CARDS 8
 /* Three deviations of normal scatter are this many times the way from the median to a quartile. */
 #define BW_SCATTER_QUARTILES 4.4
-/* However wide a group is, a card at half its rate is an outlier. */
+/* However wide a group is, a GPU at half its bandwidth is an outlier. */
 #define BW_SCATTER_MOST_PERCENT 40
-/* The tasks of one job start within this time of each other, and a card takes longer to move. */
+/* The tasks of one job start within this time of each other, and a GPU takes longer to move. */
 #define BW_SAME_JOB_SECONDS 600
 /* Normal scatter stays within this many times its median step from one run to the next. */
 #define BW_HISTORY_STEPS 4
 /* A counter keeps growing if it rose in two of the last three gaps between runs, by this much in
- * all. One burst, or an error now and then, is common on sound links. */
+ * all. One burst, or an error now and then, is common on healthy links. */
 #define BW_GROWING_GAPS 3
 #define BW_GROWING_RISES 2
 #define BW_GROWING_LEAST_ERRORS 10
@@ -210,7 +212,7 @@
 /* A clock that says it is before 2020, or over a day ahead, is wrong. */
 #define BW_EARLIEST_SECONDS 1577836800
 #define BW_MOST_AHEAD_SECONDS 86400
-/* The newest runs of a card that its baseline is taken from. */
+/* The newest runs of a GPU that its baseline is taken from. */
 #define BW_BASELINE_RUNS 32
 
 #endif

@@ -4,7 +4,7 @@
 #include "link/telemetry.h"
 #include "util/system.h"
 
-/* A desktop keeps a card a few percent busy. The figure lags by a fraction of a second. */
+/* A desktop keeps a GPU a few percent busy. The result lags by a fraction of a second. */
 enum { BUSY_PERCENT = 20, BUSY_READINGS = 5 };
 
 typedef struct {
@@ -32,7 +32,7 @@ static void *open_card(bw_arena *arena, const char *sysfs, const bw_address *add
     if (!address->text[0] || !bw_sysfs_directory(sysfs, address->text, card->directory) ||
         !bw_is(bw_sysfs_driver(arena, sysfs, address), "amdgpu"))
         return NULL;
-    /* The third byte is the format: 1 for cards, and 2 or 3 for APUs. */
+    /* The third byte is the format: 1 for GPUs, and 2 or 3 for APUs. */
     card->integrated = bw_read_text(card->directory, "gpu_metrics", metrics, sizeof metrics) &&
                        (metrics[2] == 2 || metrics[2] == 3);
     bw_kfd_gpus gpus = bw_read_kfd(arena, sysfs);

@@ -1,4 +1,4 @@
-/* A card beside its PCIe link: its board, its NVLinks, its ECC errors and its Xids. */
+/* A GPU beside its PCIe link: its board, its NVLinks, its ECC errors and its Xids. */
 #ifndef BW_CONDITION_H
 #define BW_CONDITION_H
 

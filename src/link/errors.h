@@ -1,4 +1,4 @@
-/* The error counters of a card's path: its driver's, and AER's on every hop. */
+/* The error counters of a GPU's path: its driver's, and AER's on every hop. */
 #ifndef BW_ERRORS_H
 #define BW_ERRORS_H
 

@@ -28,7 +28,7 @@ static bool on_fabric(bw_arena *arena, const char *root, const char *node) {
     return false;
 }
 
-/* Older kernels give an APU one node with its CPU. Newer ones show it like a card on PCIe, and then
+/* Older kernels give an APU one node with its CPU. Newer ones show it like a GPU on PCIe, and then
  * its instruction set tells: gfx902, 90c, 1013, 1033 and 1035 to 1037, 1103, and 115x. */
 static bool integrated(const char *node) {
     uint64_t target = property(node, "gfx_target_version ");

@@ -61,7 +61,7 @@ void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid) 
     monitor->errors_read_at = bw_now();
 }
 
-/* Where Linux manages the card's memory, the driver counts the page cache in it as taken. */
+/* Where Linux manages the GPU's memory, the driver counts the page cache in it as taken. */
 uint64_t bw_monitor_room(const bw_monitor *monitor, uint64_t free_bytes, uint64_t total_bytes) {
     bool c2c = monitor->attachment == BW_ATTACH_NVLINK;
     if (!c2c && monitor->attachment != BW_ATTACH_SHARED)
@@ -71,7 +71,7 @@ uint64_t bw_monitor_room(const bw_monitor *monitor, uint64_t free_bytes, uint64_
 }
 
 /* A container may see no process of another, but it sees their memory. A context takes more than
- * this, and an idle card has a few MiB in use, and 13 more for each MIG slice. */
+ * this, and an idle GPU has a few MiB in use, and 13 more for each MIG slice. */
 #define IDLE_BYTES (64 * BW_MIB)
 #define IDLE_SLICES_BYTES (160 * BW_MIB)
 #define WATCH_SECONDS 0.5
@@ -79,7 +79,7 @@ uint64_t bw_monitor_room(const bw_monitor *monitor, uint64_t free_bytes, uint64_
 const char *bw_monitor_other_user(const bw_monitor *monitor, bool ours) {
     bw_telemetry telemetry = monitor->telemetry;
     if (bw_telemetry_count(telemetry, BW_READ_PROCESSES) > ours)
-        return "another process computes on it";
+        return "another process is using it";
     bool held = !ours && bw_monitor_on_pcie(monitor) &&
                 bw_telemetry_count(telemetry, BW_READ_USED_BYTES) >
                     (monitor->platform.mig ? IDLE_SLICES_BYTES : IDLE_BYTES) &&

@@ -1,4 +1,4 @@
-/* One card's link over a run: the best state seen under load. */
+/* One GPU's link over a run: the best state seen under load. */
 #ifndef BW_MONITOR_H
 #define BW_MONITOR_H
 
@@ -34,15 +34,15 @@ typedef struct {
     bool counters_trusted[2]; /* indexed by "to the device" */
 } bw_monitor;
 
-/* Opens the card's telemetry, which may show that PCIe is not the path, and takes a first look at
+/* Opens the GPU's telemetry, which may show that PCIe is not the path, and takes a first look at
  * its link. The caller closes it. */
 void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid);
-/* What a card can allocate, of `total_bytes`, when its driver reports so much as free. */
+/* What a GPU can allocate, of `total_bytes`, when its driver reports so much as free. */
 uint64_t bw_monitor_room(const bw_monitor *monitor, uint64_t free_bytes, uint64_t total_bytes);
-/* NULL, or how it shows that another process has the card. `ours` is whether this one has it open.
+/* NULL, or how it shows that another process has the GPU. `ours` is whether this one has it open.
  */
 const char *bw_monitor_other_user(const bw_monitor *monitor, bool ours);
-/* Leaves the card to that process, and only watches its link for a moment. */
+/* Leaves the GPU to that process, and only watches its link for a moment. */
 void bw_monitor_spare(bw_monitor *monitor, const char *reason);
 /* Forgets the row's state. */
 void bw_monitor_begin_row(bw_monitor *monitor);

@@ -104,7 +104,7 @@ static bool next_xid(void *argument, unsigned wait_milliseconds, uint64_t *xid) 
     return came && next.type == EVENT_XID;
 }
 
-/* The library counts its users, so each card starts it. */
+/* The library counts its users, so each GPU starts it. */
 static void *open_card(bw_arena *arena, const char *sysfs, const bw_address *address,
                        const char *uuid) {
     int (*init)(void);
@@ -114,7 +114,7 @@ static void *open_card(bw_arena *arena, const char *sysfs, const bw_address *add
     card->library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_NODELETE);
     if (!card->library)
         return NULL;
-    /* By address where there is one: under MIG, a UUID names a slice, and the link is the card's.
+    /* By address where there is one: under MIG, a UUID names a slice, and the link is the GPU's.
      */
     if (bw_nvml_look_up(card, "nvmlInit_v2", &init) && init() == SUCCESS &&
         bw_nvml_look_up(card, "nvmlShutdown", &card->shutdown) &&
@@ -218,7 +218,7 @@ static bool read_mig(const bw_nvml_card *card, uint64_t *on) {
     return known;
 }
 
-/* In protected PCIe mode, which spans several cards, the feature itself reads as off. */
+/* In protected PCIe mode, which spans several GPUs, the feature itself reads as off. */
 static bool read_confidential(const bw_nvml_card *card, uint64_t *on) {
     int (*query)(void *);
     unsigned environment_feature_tools[3] = {0};

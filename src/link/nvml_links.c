@@ -1,4 +1,4 @@
-/* A card's NVLinks, as NVIDIA's management library tells them. */
+/* A GPU's NVLinks, as NVIDIA's management library tells them. */
 #include "link/nvml_card.h"
 
 enum { P2P_CAPS_NVLINK = 2, FIELD_SPEED = 164, FIELD_COMMON_SPEED = 90 };

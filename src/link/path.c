@@ -1,5 +1,5 @@
 /* Each link is reported twice: by the port above it and by the function below it. Counting up
- * from the card, hops therefore pair off into links. */
+ * from the GPU, hops therefore pair off into links. */
 #include "link/path.h"
 
 static bool is_bridge(const bw_function *hop) {
@@ -26,7 +26,7 @@ static bool claims_the_minimum(const bw_function *hop) {
     return hop->max.generation == 1 && hop->max.width == 1;
 }
 
-/* The switches on Vega and Instinct cards bear the vendor id of AMD's processors. So do its
+/* The switches on Vega and Instinct GPUs bear the vendor id of AMD's CPUs. So do its
  * chipsets, whose device ids start with 43 or 57. */
 bool bw_is_own_switch(unsigned bridge_vendor, unsigned bridge_device, unsigned gpu_vendor) {
     if (bridge_vendor == BW_VENDOR_AMD_HOST && gpu_vendor == BW_VENDOR_AMD)
@@ -62,7 +62,7 @@ static void doubt_tunnels_and_card(bw_path *path) {
         leave_out(&path->hops[i - 1], BW_HOP_TUNNEL);
         leave_out(&path->hops[i], BW_HOP_TUNNEL);
     }
-    /* A link inside a card has no wires to describe. Intel's GPUs say so even when they are passed
+    /* A link inside a GPU has no wires to describe. Intel's GPUs say so even when they are passed
      * to a virtual machine without their switch. */
     bw_function *gpu = &path->hops[path->count - 1];
     bool intel_gpu = gpu->vendor == BW_VENDOR_INTEL && gpu->class_code >> 16 == 0x03;
@@ -138,7 +138,7 @@ static void find_slowest(bw_path *path) {
 void bw_path_resolve(bw_path *path) {
     path->limiting = -1;
     path->now = path->both = path->capable = path->card = (bw_pcie){0};
-    /* A guest cannot see the host's side of the path, and a lone hop has no port to compare with.
+    /* A VM cannot see the host's side of the path, and a lone hop has no port to compare with.
      */
     path->upper_bound = path->guest || path->count == 1;
     if (path->count == 0)

@@ -1,4 +1,4 @@
-/* The settings of the machine, and of the path to one card. `sysfs` stands for /sys. */
+/* The settings of the machine, and of the path to one GPU. `sysfs` stands for /sys. */
 #ifndef BW_PLATFORM_H
 #define BW_PLATFORM_H
 

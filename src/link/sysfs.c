@@ -38,7 +38,7 @@ static bw_function read_function(const char *directory, bw_address address) {
     };
 }
 
-/* x86 processors say so in feature bit 0x9F. Elsewhere, Xen and firmware tables may. */
+/* x86 CPUs say so in feature bit 0x9F. Elsewhere, Xen and BIOS tables may. */
 bool bw_sysfs_in_guest(const char *root) {
     char text[4096];
     if (bw_read_text(root, "devices/system/cpu/modalias", text, sizeof text) &&
@@ -64,7 +64,7 @@ bool bw_sysfs_path(const char *root, const bw_address *address, bw_path *path) {
         !realpath(entry, directory))
         return false;
     /* The walk ends at a host bridge, pciDDDD:BB. What lies above one, such as a VMD controller, is
-     * inside the processor. */
+     * inside the CPU. */
     for (char *slash; path->count < BW_MAX_HOPS && (slash = strrchr(directory, '/'));) {
         bw_address hop;
         if (!bw_parse_address(slash + 1, &hop))
@@ -182,7 +182,7 @@ bw_functions bw_sysfs_functions(bw_arena *arena, const char *root) {
     return all;
 }
 
-/* Servers also have a management chip's display, and some cards a second display function. */
+/* Servers also have a management chip's display, and some GPUs a second display function. */
 bool bw_is_gpu_function(const bw_function *function) {
     unsigned base_class = function->class_code >> 16, vendor = function->vendor;
     bool first = bw_is(strchr(function->address.text, '.'), ".0");

@@ -24,7 +24,7 @@ uint64_t bw_sysfs_page_cache(const char *root, bool without_cpus);
 /* Reads and resolves the path as it is now. False, with an empty path, if there is no such
  * device. */
 bool bw_sysfs_path(const char *root, const bw_address *address, bw_path *path);
-/* The firmware's name for the slot of the path's card, or of a switch above it; NULL without one.
+/* The BIOS's name for the slot of the path's GPU, or of a switch above it; NULL without one.
  */
 const char *bw_sysfs_slot(bw_arena *arena, const char *root, const bw_path *path);
 int64_t bw_sysfs_count_nvswitches(const char *root);

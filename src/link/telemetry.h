@@ -1,11 +1,11 @@
-/* What a card's driver tells about it. It is only ever read. */
+/* What a GPU's driver tells about it. It is only ever read. */
 #ifndef BW_TELEMETRY_H
 #define BW_TELEMETRY_H
 
 #include "link/path.h"
 
 typedef enum {
-    BW_READ_GENERATION, /* these four are of the card's own link */
+    BW_READ_GENERATION, /* these four are of the GPU's own link */
     BW_READ_WIDTH,
     BW_READ_MAX_GENERATION,
     BW_READ_MAX_WIDTH,
@@ -17,9 +17,9 @@ typedef enum {
     BW_READ_BYTES_SENT,      /* over PCIe, modulo 2^32 */
     BW_READ_BYTES_RECEIVED,  /* likewise */
     BW_READ_FREE_BYTES,
-    BW_READ_PROCESSES, /* that compute on the card, this one included */
+    BW_READ_PROCESSES, /* that compute on the GPU, this one included */
     BW_READ_GRAPHICS_PROCESSES,
-    BW_READ_MIG,          /* above zero where the card is divided into slices */
+    BW_READ_MIG,          /* above zero where the GPU is divided into slices */
     BW_READ_CONFIDENTIAL, /* above zero where transfers are encrypted */
     BW_READ_CELSIUS,
     BW_READ_MILLIWATTS,
@@ -27,7 +27,7 @@ typedef enum {
     BW_READ_USED_BYTES, /* by processes, and not by the driver itself */
     BW_READ_MODULE,
     BW_READ_RECOVERY, /* that it needs, as NVML numbers them */
-    /* The card's other error counters, up to those of the link. */
+    /* The GPU's other error counters, up to those of the link. */
     BW_READ_ECC_CORRECTED,
     BW_READ_ECC_UNCORRECTED,
     BW_READ_LIFETIME_ECC_CORRECTED,
@@ -35,7 +35,7 @@ typedef enum {
     BW_READ_NVLINK_REPLAYS, /* these three are totals over all NVLinks, C2C's too */
     BW_READ_NVLINK_RECOVERIES,
     BW_READ_NVLINK_CRC_ERRORS,
-    /* The link's error counters, to the end. Replays cover only what the card sends. */
+    /* The link's error counters, to the end. Replays cover only what the GPU sends. */
     BW_READ_REPLAYS,
     BW_READ_REPLAY_ROLLOVERS,
     BW_READ_RECOVERIES,
@@ -58,7 +58,7 @@ typedef enum { BW_TEXT_DRIVER, BW_TEXT_SERIAL, BW_TEXT_PART_NUMBER, BW_TEXT_VBIO
 /* One vendor's way to read these; each has a file, and a row in telemetry.c. */
 typedef struct {
     bw_source name;
-    /* NULL if it does not know the card. `sysfs` stands for /sys, and `uuid` may be NULL. */
+    /* NULL if it does not know the GPU. `sysfs` stands for /sys, and `uuid` may be NULL. */
     void *(*open)(bw_arena *arena, const char *sysfs, const bw_address *address, const char *uuid);
     bool (*read)(void *card, bw_reading reading, uint64_t *value);
     bool (*read_text)(void *card, bw_text_reading reading, char *text, unsigned bytes);
@@ -71,7 +71,7 @@ typedef struct {
 
 extern const bw_telemetry_source bw_nvml_source, bw_amdgpu_source;
 
-/* Zeroed for a card that no source knows. Every question then gets the answer false. */
+/* Zeroed for a GPU that no source knows. Every question then gets the answer false. */
 typedef struct {
     const bw_telemetry_source *source;
     void *card;
@@ -85,7 +85,7 @@ void bw_telemetry_close(bw_telemetry *telemetry);
 bool bw_telemetry_read(bw_telemetry telemetry, bw_reading reading, uint64_t *value);
 /* Zero where it is missing. */
 uint64_t bw_telemetry_count(bw_telemetry telemetry, bw_reading reading);
-/* The card's own link, as a resolved path of one hop. */
+/* The GPU's own link, as a resolved path of one hop. */
 bool bw_telemetry_path(bw_telemetry telemetry, const bw_address *address, bw_path *path);
 /* -1 where it is missing. */
 int64_t bw_telemetry_number(bw_telemetry telemetry, bw_reading reading);

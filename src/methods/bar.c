@@ -1,4 +1,4 @@
-/* The CPU writes or reads the card's own memory, through the BAR. */
+/* The CPU writes or reads the GPU's own memory, through the BAR. */
 #include "methods/methods.h"
 #include "methods/stream_copy.h"
 

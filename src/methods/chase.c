@@ -1,4 +1,4 @@
-/* The pointer chase: the time of one load from the host's memory, or from another card's. */
+/* The pointer chase: the time of one load from the host's memory, or from another GPU's. */
 #include "methods/methods.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Checks a file's bytes on the card. They follow no pattern, so they are read back and compared. */
+/* Checks a file's bytes on the GPU. They follow no pattern, so they are read back and compared. */
 #include "methods/load.h"
 
 #include "sampling/evidence.h"
@@ -8,7 +8,7 @@
 
 #define COMPARED_BYTES (32 * BW_MIB)
 
-/* A writer that has the file mapped changes it without a new time stamp. */
+/* A writer that has the file mapped changes it without a new timestamp. */
 #define WRITER_SECONDS 0.1
 
 static bw_status fingerprint(const bw_load_file *file, uint64_t from, uint64_t end, uint64_t *sum,
@@ -24,7 +24,7 @@ static bw_status fingerprint(const bw_load_file *file, uint64_t from, uint64_t e
     return BW_OK;
 }
 
-/* Before the card is blamed, the file must be as it was, and stay so at the wrong place. */
+/* Before the GPU is blamed, the file must be as it was, and stay so at the wrong place. */
 static bw_status confirm_file(const bw_flow *flow, uint64_t bad, bw_error *error) {
     const bw_load_file *file = bw_file_of(flow);
     uint64_t whole = 0, first = 0, again = 0;

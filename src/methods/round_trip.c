@@ -1,7 +1,7 @@
-/* The round trip: an endless stream of chunks that cross the link both ways, with every byte
+/* The round trip: an endless stream of chunks that cross the link both directions, with every byte
  * checked. It serves two flows, the upload and then the download.
  *
- * The card fills a chunk with a new pattern, sends it to the host, takes it back and checks it.
+ * The GPU fills a chunk with a new pattern, sends it to the host, takes it back and checks it.
  * Each sample is one step, which starts every stage on a different chunk. So both directions stay
  * loaded, and the CPU touches none of the data. Without kernels, the host fills and checks. */
 #include "device/placement.h"
@@ -326,7 +326,7 @@ static bw_status review_for_host(round_trip *trip, trip_chunk *chunk, mismatch *
     return BW_OK;
 }
 
-/* Where only the card's answer was wrong, the download that brought it is blamed. */
+/* Where only the GPU's answer was wrong, the download that brought it is blamed. */
 static bw_status check_oldest_chunk(bw_flow *flow, int64_t *bad, bw_error *error) {
     round_trip *trip = flow->method_data;
     trip_chunk *chunk = chunk_at(trip, STAGES);

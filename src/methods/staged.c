@@ -55,7 +55,7 @@ static int by_speed(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* Times each contender once more. They take turns, so that a disturbance falls on all alike. */
+/* Times each contender once more. They are serialized, so that a disturbance falls on all alike. */
 static bw_status run_heat(const bw_flow *flow, contenders *field, const bw_command *command,
                           bw_error *error) {
     const staging *s = flow->method_data;

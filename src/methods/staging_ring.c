@@ -33,7 +33,7 @@ static bool uploads(const bw_staging_ring *ring) {
     return bw_flow_direction(ring->flow) == BW_H2D;
 }
 
-/* A part of the transfer, between the card and its place in the ring. */
+/* A part of the transfer, between the GPU and its place in the ring. */
 static bw_command part_at(const bw_staging_ring *ring, uint64_t at, uint64_t most_bytes) {
     bw_command part = *ring->transfer;
     uint64_t in_ring = at % (PLACES * ring->shape.chunk_bytes);
@@ -65,7 +65,7 @@ static bw_status send_chunk(bw_staging_ring *ring, uint64_t chunk, bw_error *err
     return status;
 }
 
-/* Returns the bytes copied. A transfer has the same offset on the host as on the card. */
+/* Returns the bytes copied. A transfer has the same offset on the host as on the GPU. */
 static uint64_t copy_grain(const bw_staging_ring *ring, uint64_t at) {
     const bw_flow_state *state = &ring->flow->state;
     bw_command grain = part_at(ring, at, BW_STAGING_GRAIN_BYTES);

@@ -1,11 +1,11 @@
-/* A copy between cards that have no direct path, through pinned host memory. */
+/* A copy between GPUs that have no direct path, through pinned host memory. */
 #include "methods/methods.h"
 #include "util/system.h"
 
 #define CHUNK_BYTES (4 * BW_MIB)
 
 static bw_status prepare_relay(bw_flow *flow, bw_error *error) {
-    flow->spec.host_clock = true; /* no one clock covers both cards */
+    flow->spec.host_clock = true; /* no one clock covers both GPUs */
     BW_TRY(bw_flow_reserve(flow, error));
     return bw_reserve_pooled(flow->spec.mover, &flow->spec.mover->on_host[0], BW_MEM_PINNED,
                              bw_flow_span(flow), error);

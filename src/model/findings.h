@@ -5,12 +5,12 @@
 #include "model/vocabulary.h"
 
 typedef enum {
-    BW_INVALIDATES = 1,  /* the row's figure is false */
+    BW_INVALIDATES = 1,  /* the row's result is false */
     BW_CATCHES = 2,      /* it shows that a measurement was made wrongly */
     BW_OF_LINK = 4,      /* the link gives less than it should */
-    BW_OF_CARD = 8,      /* it holds for the card, through whichever backend */
+    BW_OF_CARD = 8,      /* it holds for the GPU, through whichever backend */
     BW_MANY_CAUSES = 16, /* each different message is worth telling */
-    BW_FAILURE = 32,     /* it is why an error row has no figure, and repeats its reason */
+    BW_FAILURE = 32,     /* it is why an error row has no result, and repeats its reason */
 } bw_finding_trait;
 
 /* clang-format off */

@@ -1,4 +1,4 @@
-/* How one card is known again: through another backend, or in another run. */
+/* How one GPU is known again: through another backend, or in another run. */
 #ifndef BW_IDENTITY_H
 #define BW_IDENTITY_H
 
@@ -33,7 +33,7 @@ static inline bool bw_same_place(bw_identity a, bw_identity b) {
     return a.pci ? bw_is(a.pci, b.pci) : a.id && bw_is(a.id, b.id);
 }
 
-/* The UUIDs decide where both have one, since slices of one card (MIG) share an address. */
+/* The UUIDs decide where both have one, since slices of one GPU (MIG) share an address. */
 static inline bool bw_same_identity(bw_identity a, bw_identity b) {
     return a.uuid && b.uuid ? bw_is(a.uuid, b.uuid) : bw_same_place(a, b);
 }

@@ -5,10 +5,10 @@
 #include "model/vocabulary.h"
 
 typedef enum {
-    BW_ON_CARD = 1,       /* it lies in the card's memory */
+    BW_ON_CARD = 1,       /* it lies in the GPU's memory */
     BW_OWN_PAGES = 2,     /* bwtest allocates it, and the backend only wraps it */
     BW_STAYS_MAPPED = 4,  /* the CPU may use it while commands do */
-    BW_MIGRATES = 8,      /* its pages move to the card */
+    BW_MIGRATES = 8,      /* its pages move to the GPU */
     BW_SLOW_TO_READ = 16, /* for the CPU, so a kernel checks it */
 } bw_memory_trait;
 

@@ -1,11 +1,11 @@
-/* The part of a run's record that is about a watched program. */
+/* The part of a run's record that is about a profiled program. */
 #ifndef BW_MODEL_PROGRAM_H
 #define BW_MODEL_PROGRAM_H
 
 #include "events.h"
 #include "model/vocabulary.h"
 
-/* Its transfers on one card, of one direction, kind of memory and class of size. */
+/* Its transfers on one GPU, of one direction, kind of memory and class of size. */
 typedef struct {
     const char *device;
     bw_direction direction;
@@ -58,7 +58,7 @@ typedef struct {
     double seconds;
     double active_seconds;    /* from its first transfer to its last */
     double link_busy_percent; /* of those */
-    double working_seconds, computing_seconds, waiting_seconds; /* of the card that waits most */
+    double working_seconds, computing_seconds, waiting_seconds; /* of the GPU that waits most */
     int64_t lost_records;
     bool partial; /* some of its transfers were not seen */
     BW_LIST(bw_profiled_process) processes;

@@ -220,7 +220,7 @@ const bw_link *bw_real_link(const bw_device_record *device) {
 
 const char *bw_card_label(bw_arena *arena, const bw_device_record *device) {
     const char *label =
-        device->card < 0 ? device->id : bw_format(arena, "Card %" PRId64, device->card);
+        device->card < 0 ? device->id : bw_format(arena, "GPU %" PRId64, device->card);
     return device->pci ? bw_format(arena, "%s (%s)", label, device->pci) : label;
 }
 

@@ -11,10 +11,10 @@
 
 #define BW_SCHEMA 1
 
-/* Variants of rows that more than one layer knows. A push between two cards has none. */
+/* Variants of rows that more than one layer knows. A push between two GPUs has none. */
 #define BW_VARIANT_CHASE "pointer-chase"
-#define BW_VARIANT_CHECK "check" /* the short copy between two cards that --check makes */
-#define BW_VARIANT_TRIAL "trial" /* of one card alone, after a job of several had failed */
+#define BW_VARIANT_CHECK "check" /* the short copy between two GPUs that --check makes */
+#define BW_VARIANT_TRIAL "trial" /* of one GPU alone, after a job of several had failed */
 #define BW_VARIANT_CACHE "page-cache"
 #define BW_VARIANT_DISK "disk"
 #define BW_VARIANT_HUGE "huge-pages"
@@ -51,7 +51,7 @@ typedef struct {
     BW_LIST(bw_hop) hops; /* from the root port down */
 } bw_link;
 
-/* Settings round a card that can hold its transfers back. */
+/* Settings round a GPU that can hold its transfers back. */
 typedef struct {
     bw_setting iommu;
     bw_setting aspm, acs; /* anywhere on the path */
@@ -61,7 +61,7 @@ typedef struct {
     bool confidential, mig;
 } bw_platform;
 
-/* An error counter, which runs from boot or from the card's making. */
+/* An error counter, which runs from boot or from the GPU's making. */
 typedef struct {
     const char *name;
     int64_t before, after; /* the run */
@@ -80,7 +80,7 @@ typedef struct {
 
 typedef BW_LIST(bw_nvlink) bw_nvlinks;
 
-/* What tells a card from others of its model, and where it sits. */
+/* What tells a GPU from others of its model, and where it sits. */
 typedef struct {
     const char *serial, *part_number, *vbios, *slot;
     int64_t module; /* its place on an SXM board */
@@ -95,7 +95,7 @@ typedef struct {
 
 typedef BW_LIST(bw_xid) bw_xids;
 
-/* A card that --spare-busy left alone, and only watched. */
+/* A GPU that --spare-busy left alone, and only watched. */
 typedef struct {
     const char *reason; /* NULL if it was not spared */
     double seconds;
@@ -111,7 +111,7 @@ typedef struct {
     bw_causes causes;
     const char *proven_by; /* the device whose uploads were fastest */
     /* These are not saved. */
-    bool of_path;           /* a path that the card is to blame for gave the state */
+    bool of_path;           /* a path that the GPU is to blame for gave the state */
     bw_word_set own_faults; /* the causes of its faults that are of no one row or path */
 } bw_health;
 
@@ -134,10 +134,10 @@ typedef struct {
     bw_xids xids;
     bw_spared spared;
     const char *unfinished; /* why some of its jobs did not end */
-    bw_health health;       /* its card's; a CPU's has no state */
+    bw_health health;       /* its GPU's; a CPU's has no state */
 
     /* In a report of many runs; not saved. */
-    bool past; /* another run gives its card's state */
+    bool past; /* another run gives its GPU's state */
     bool gone; /* a later run of its host lacks it */
 } bw_device_record;
 
@@ -173,7 +173,7 @@ typedef struct {
     BW_FOREIGN_NAMES(*id, *direction);
 } bw_event;
 
-/* What one card's link carried during a row, warm-ups and further tries included. */
+/* What one GPU's link carried during a row, warm-ups and further tries included. */
 typedef struct {
     const char *device;
     int64_t bytes, link_errors; /* of PCIe */
@@ -190,7 +190,7 @@ typedef struct bw_result {
     BW_FOREIGN_NAMES(*test, *memory, *access, *method, *direction, *verdict, *path, *clock);
     const char *variant; /* tells apart rows that differ in nothing above */
     const char *peer;
-    bw_peer_path path; /* the sum over a link that cards share has its address as a foreign name */
+    bw_peer_path path;   /* the sum over a link that GPUs share has its address as a foreign name */
     bool no_direct_path; /* it was skipped for that alone */
     int64_t bytes, batch, threads, streams, pieces;
     int64_t chunk_bytes; /* of the staged method */
@@ -199,15 +199,15 @@ typedef struct bw_result {
     bw_reals samples_gb_per_s;
     double seconds, p99_seconds; /* for one transfer */
     double host_gb_per_s;
-    double link_bytes_ratio; /* the card's counters over the payload */
+    double link_bytes_ratio; /* the GPU's counters over the payload */
     double limit_gb_per_s;
     int64_t link_errors; /* their rise, if they rose; in a soak, if they could be read */
     BW_LIST(bw_link_traffic) link_traffic;
-    bw_reals earlier_gb_per_s; /* low figures, after which it was measured again */
+    bw_reals earlier_gb_per_s; /* low results, after which it was measured again */
     /* Of a copy that stayed low: the same copy from the CPU's cache, and how fast the CPUs read. */
     double cached_gb_per_s, host_memory_gb_per_s;
-    double relay_gb_per_s;      /* of a low copy between cards: the same through the host */
-    int64_t graphics_processes; /* on the card, if there were any */
+    double relay_gb_per_s;      /* of a low copy between GPUs: the same through the host */
+    int64_t graphics_processes; /* on the GPU, if there were any */
     int64_t numa_node;
     bool verified;
     int64_t first_bad_offset;
@@ -265,7 +265,7 @@ typedef struct {
     int64_t cards; /* of the run's own --expect-cards */
 } bw_expectations;
 
-/* The direct path from one card to another. */
+/* The direct path from one GPU to another. */
 typedef struct {
     int64_t from, to;
     bw_state state;
@@ -284,7 +284,7 @@ typedef struct {
     BW_FOREIGN_NAMES(*check);
 } bw_failure;
 
-/* One card, and the devices through which the backends show it. */
+/* One GPU, and the devices through which the backends show it. */
 typedef struct {
     bw_device_record *first; /* which speaks for it */
     BW_LIST(bw_device_record *) devices;
@@ -292,11 +292,11 @@ typedef struct {
 
 typedef struct {
     bool complete;
-    bw_health health; /* the worst of its cards' */
+    bw_health health; /* the worst of its GPUs' */
     BW_LIST(bw_path_health) paths;
-    BW_LIST(int64_t) untried_paths; /* the cards whose paths a check could not try */
+    BW_LIST(int64_t) untried_paths; /* the GPUs whose paths a check could not try */
     bool no_direct_paths;           /* a check tried them all, and the driver offers none */
-    bool could_not_ask;             /* bwtest's own trouble kept a backend from listing its cards */
+    bool could_not_ask;             /* bwtest's own trouble kept a backend from listing its GPUs */
     bw_program program;
     const char *version, *host, *time;
     int64_t rank;
@@ -328,7 +328,7 @@ typedef struct {
     bw_texts unreadable;      /* each "FILE: cause" */
     bw_texts missing_hosts;   /* that were expected, and gave no result */
     const char *trouble;      /* why an output could not be written, or NULL */
-    double tolerance_percent; /* below cards of the same model, before one counts as an outlier */
+    double tolerance_percent; /* below GPUs of the same model, before one counts as an outlier */
     double now;               /* in seconds since 1970, or 0 if unknown */
     const char *output;       /* the name of the file that is being written, or NULL */
 } bw_report;
@@ -346,47 +346,47 @@ static inline double bw_percent(double share) {
     return floor(100 * share + 1e-6);
 }
 
-/* Whether the error counter of that name stays still on a sound card. */
+/* Whether the error counter of that name stays still on a healthy GPU. */
 bool bw_counts_faults(const char *name);
 
 /* Whether the row is a mistake made on purpose, which says nothing about the machine. */
 bool bw_deliberate(const bw_result *row);
 /* Whether it is invalid, and not on purpose. */
 bool bw_is_invalid(const bw_result *row);
-/* Whether the row's figure may enter a summary, comparison or threshold. */
+/* Whether the row's result may enter a summary, comparison or threshold. */
 bool bw_usable(const bw_result *row);
 /* Whether it is the row that says most about a link: a pinned, one-way copy by itself. */
 bool bw_is_pinned_copy(const bw_result *row);
-/* Whether it is the rate from one card to one other. */
+/* Whether it is the bandwidth from one GPU to one other. */
 bool bw_is_pair_rate(const bw_result *row);
-/* Whether it is one of the short copies between cards that --check makes. They show what is broken,
+/* Whether it is one of the short copies between GPUs that --check makes. They show what is broken,
  * and are too short to compare by a few percent. */
 bool bw_is_path_check(const bw_result *row);
 /* NULL if there is none. */
 bw_device_record *bw_find_device(const bw_run *run, const char *id);
 const bw_finding *bw_find_finding(const bw_result *row, bw_finding_id id);
 bool bw_has_cause(const bw_causes *causes, bw_finding_id id);
-/* Why an error row failed, if its card or driver is to blame. */
+/* Why an error row failed, if its GPU or driver is to blame. */
 bw_finding_id bw_failure_of(const bw_result *row);
 bool bw_has_finding_that(const bw_result *row, bw_finding_trait trait);
 size_t bw_count_verdict(const bw_run *run, bw_verdict verdict);
 
-/* Whether it is a transfer between the host and a card, in one direction or both. */
+/* Whether it is a transfer between the host and a GPU, in one direction or both. */
 bool bw_crosses_link(const bw_result *row);
 bool bw_is_gpu(const bw_device_record *device);
-/* Whether two devices of one run are one card. */
+/* Whether two devices of one run are one GPU. */
 bool bw_same_card(const bw_device_record *a, const bw_device_record *b);
-/* Sets the run's cards. Whoever changes its list of devices calls this. */
+/* Sets the run's GPUs. Whoever changes its list of devices calls this. */
 void bw_group_cards(bw_arena *arena, bw_run *run);
 /* NULL if the device is NULL. */
 bw_card_record *bw_card_of(const bw_run *run, const bw_device_record *device);
-/* Whether the row is of that card, through whichever backend. */
+/* Whether the row is of that GPU, through whichever backend. */
 bool bw_row_of_card(const bw_run *run, const bw_result *row, const bw_device_record *card);
-/* Whether --spare-busy left the card of this device alone. */
+/* Whether --spare-busy left the GPU of this device alone. */
 bool bw_was_spared(const bw_run *run, const char *id);
 /* The link that is really there, as far as the record tells. */
 const bw_link *bw_real_link(const bw_device_record *device);
-/* "Card 0 (0000:01:00.0)". */
+/* "GPU 0 (0000:01:00.0)". */
 const char *bw_card_label(bw_arena *arena, const bw_device_record *device);
 /* "Gen4 x8". */
 const char *bw_pcie_text(bw_arena *arena, int64_t generation, int64_t width);
@@ -403,7 +403,7 @@ const char *bw_row_key(bw_arena *arena, const bw_result *row);
 const char *bw_series_key(bw_arena *arena, const bw_result *row);
 /* When it started, in seconds since 1970; NaN if it does not say so readably. */
 double bw_run_seconds(const bw_run *run);
-/* Equal for the copies of one run. Without `figures`, also for those saved before it ended. */
+/* Equal for the copies of one run. Without `results`, also for those saved before it ended. */
 const char *bw_run_key(bw_arena *arena, const bw_run *run, bool with_results);
 /* By host, and then the newest first, whatever the order of their files. */
 int bw_compare_runs(const bw_run *a, const bw_run *b);

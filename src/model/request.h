@@ -16,15 +16,15 @@ typedef struct {
     const void *context;
 } bw_row_filter;
 
-/* A card that a watched program used. */
+/* A GPU that a profiled program used. */
 typedef struct {
-    size_t index; /* in the channel of its events */
+    size_t index; /* in the event buffer of its events */
     const char *backend, *uuid, *name;
-    const char *device; /* a guess, until the card is selected */
+    const char *device; /* a guess, until the GPU is selected */
     bw_address address;
-    bw_link link; /* if it was looked up without opening the card */
+    bw_link link; /* if it was looked up without opening the GPU */
     bw_transfer_list transfers;
-    bool loads; /* so slowly that the ring's rate is needed */
+    bool loads; /* so slowly that the ring's bandwidth is needed */
 } bw_used_card;
 
 typedef BW_LIST(bw_used_card) bw_used_cards;
@@ -65,7 +65,7 @@ typedef struct {
     bw_row_filter row_filter;
     bool only_cards;        /* they are found, and nothing is measured */
     bool shows_excluded;    /* as skipped rows */
-    bool direct_peers_only; /* no copy between cards goes through the host */
+    bool direct_peers_only; /* no copy between GPUs goes through the host */
     bool whole_chase;       /* a pointer chase visits every compute unit, whatever `samples` is */
 
     const char *file;         /* for the load test */

@@ -21,7 +21,7 @@ const char *bw_size_cell(bw_arena *arena, const bw_result *row) {
 const char *bw_direction_cell(bw_arena *arena, const bw_result *row) {
     static const char *const words[] = {[BW_H2D] = "to device",
                                         [BW_D2H] = "to host",
-                                        [BW_BIDIR] = "both ways",
+                                        [BW_BIDIR] = "bidirectional",
                                         [BW_D2D] = "on device"};
     (void)arena;
     return bw_or(words[row->direction], bw_or(BW_NAME(row, direction), ""));

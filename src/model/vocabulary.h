@@ -37,7 +37,7 @@ typedef enum {
     BW_UNCHECKED,
     BW_SKIPPED,
     BW_ERROR,
-    BW_PLAUSIBLE, /* only of a figure from elsewhere */
+    BW_PLAUSIBLE, /* only of a result from elsewhere */
 } bw_verdict;
 
 typedef enum {
@@ -87,7 +87,7 @@ typedef enum {
     BW_ALLOCATE,
 } bw_method_id;
 
-/* Of a card, from the worst to the best. */
+/* Of a GPU, from the worst to the best. */
 typedef enum {
     BW_NO_STATE,
     BW_FAULTY = BW_FIRST_WORD,
@@ -115,7 +115,7 @@ typedef enum {
     BW_FROM_OPTION
 } bw_source;
 
-/* Why a hop's figure is not believed. */
+/* Why a hop's result is not believed. */
 typedef enum {
     BW_BELIEVED,
     BW_HOP_TUNNEL = BW_FIRST_WORD,
@@ -140,7 +140,7 @@ typedef enum { BW_NO_FAR_END, BW_TO_GPU = BW_FIRST_WORD, BW_TO_CPU, BW_TO_SWITCH
 
 typedef enum { BW_NO_TYPE, BW_GPU = BW_FIRST_WORD, BW_CPU, BW_OTHER_DEVICE } bw_type;
 
-/* How bytes get from one card to another. */
+/* How bytes get from one GPU to another. */
 typedef enum {
     BW_NO_PATH,
     BW_THROUGH_HOST = BW_FIRST_WORD,
@@ -153,7 +153,7 @@ typedef enum { BW_NO_CLOCK, BW_DEVICE_CLOCK = BW_FIRST_WORD, BW_HOST_CLOCK } bw_
 /* Of the overlap test, in order. */
 typedef enum { BW_NO_STAGE, BW_UPLOAD = BW_FIRST_WORD, BW_COMPUTE, BW_DOWNLOAD } bw_stage;
 
-/* What holds a card's clocks down. */
+/* What holds a GPU's clocks down. */
 typedef enum {
     BW_FULL_CLOCKS,
     BW_BY_POWER = BW_FIRST_WORD,
@@ -186,7 +186,7 @@ typedef enum {
     BW_NO_CARD_USED
 } bw_framework;
 
-/* What a watched program can be advised. */
+/* What a profiled program can be advised. */
 typedef enum {
     BW_NO_CHANGE,
     BW_PIN_MEMORY = BW_FIRST_WORD,

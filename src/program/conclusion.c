@@ -17,15 +17,14 @@ bw_texts bw_conclude_program(bw_arena *arena, const bw_program *program) {
             arena, sentences,
             bw_format(
                 arena,
-                "For %s, the card idled for the host's own work or for input, and not for transfers.",
+                "For %s, the GPU idled for the host's own work or for input, and not for transfers.",
                 bw_time_text(arena, rest)));
     if (program->advice.count)
         return sentences;
     if (!bw_is_worth_saving(program->waiting_seconds, working))
-        BW_PUSH(arena, sentences, "There is nothing to gain from other transfers.");
+        BW_PUSH(arena, sentences, "Changing the transfers would save nothing.");
     else if (bw_known(program->link_busy_percent))
-        BW_PUSH(arena, sentences,
-                "No single change to the transfers would save much on this card.");
+        BW_PUSH(arena, sentences, "No single change to the transfers would save much on this GPU.");
     return sentences;
 }
 
@@ -72,13 +71,13 @@ void bw_check_blocking_sites(bw_arena *arena, bw_run *run, const bw_run *before)
                 BW_CHECK_BASELINE,
                 .message =
                     run->program.partial
-                        ? "this run was not seen whole, so it cannot be held against the baseline"
-                        : "the baseline's run was not seen whole, so nothing can be held against it"});
+                        ? "cannot compare with the baseline: this run's profile is incomplete"
+                        : "cannot compare with the baseline: its profile is incomplete"});
     else if (before->program.transfers.count && !(run->program.working_seconds > 0))
         bw_fail_check(
             arena, run,
             (bw_failure){BW_CHECK_BASELINE,
-                         .message = "no use of a card was seen, and the baseline has some"});
+                         .message = "the program did not use a GPU, and in the baseline it did"});
     BW_EACH (site, run->program.blocking_sites)
         check_function(arena, run, before, site);
 }

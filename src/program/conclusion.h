@@ -1,4 +1,4 @@
-/* What the record of a watched program comes to. Pure functions. */
+/* What the record of a profiled program comes to. Pure functions. */
 #ifndef BW_PROGRAM_CONCLUSION_H
 #define BW_PROGRAM_CONCLUSION_H
 
@@ -7,7 +7,7 @@
 /* The sentences that follow its advice, or stand in for it. */
 bw_texts bw_conclude_program(bw_arena *arena, const bw_program *program);
 /* Fails the run for each function that has more lines with a blocking copy than in `before`, and if
- * either was not seen whole. */
+ * either was profiled only in part. */
 void bw_check_blocking_sites(bw_arena *arena, bw_run *run, const bw_run *before);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-/* No text in the channel is taken to end. */
+/* No text in the event buffer is taken to end. */
 #define TEXT(arena, array) bw_format(arena, "%.*s", (int)sizeof(array), array)
 #define SETTLING_SECONDS 0.25
 
@@ -131,18 +131,17 @@ static void note_gaps(bw_arena *arena, const bw_profile *profile, bw_run *run) {
     for (uint32_t i = 0; profile->ended && i < bw_count_processes(shared); i++)
         open += shared->processes[i].open != 0;
     if (shared->has_problem)
-        note(arena, run, true, "While watching: %s.", TEXT(arena, shared->problem));
+        note(arena, run, true, "While profiling: %s.", TEXT(arena, shared->problem));
     if (run->program.lost_records)
         note(
             arena, run, true,
             "The records of %" PRId64
-            " kernels, copies or calls were lost. They are not counted, and the card seems idle in their place.",
+            " kernels, copies or calls were lost. They are not counted, and the GPU seems idle in their place.",
             run->program.lost_records);
     if (open)
-        note(
-            arena, run, true,
-            "%zu process%s did not exit in good order, so the last kernels and copies may be missing.",
-            open, open == 1 ? "" : "es");
+        note(arena, run, true,
+             "%zu process%s did not exit normally, so the last kernels and copies may be missing.",
+             open, open == 1 ? "" : "es");
     for (size_t i = 0; i < BW_COUNT(unseen); i++)
         if (shared->uses & unseen[i].use)
             note(arena, run, true, "The program %s were not seen.", unseen[i].what);
@@ -151,7 +150,7 @@ static void note_gaps(bw_arena *arena, const bw_profile *profile, bw_run *run) {
              "JAX waits for its results without calling the driver, so those waits were not seen.");
     if (shared->uses & BW_USES_NCCL)
         note(arena, run, false,
-             "NCCL's kernels wait on the card and look like work, so a saving may be overstated.");
+             "NCCL's kernels wait on the GPU and look like work, so a saving may be overstated.");
     if (profile->sites.needed_symbols && !profile->sites.symbols)
         note(arena, run, false, "With libdw installed, native code gets source lines.");
     if (profile->ended && profile->event_count > BW_MOST_TRACED)

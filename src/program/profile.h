@@ -1,4 +1,4 @@
-/* Reads the events of a watched program as they come, and makes its record from them. */
+/* Reads the events of a profiled program as they come, and makes its record from them. */
 #ifndef BW_PROFILE_H
 #define BW_PROFILE_H
 
@@ -15,7 +15,7 @@ bw_profile *bw_begin_profile(bw_arena *arena, bool traces, int *descriptor);
 /* Takes the events that have come, and says whether there were any. With `ended`, none is to
  * follow. */
 bool bw_read_events(bw_profile *profile, bool ended);
-/* The cards that the program has used, with their transfers. */
+/* The GPUs that the program has used, with their transfers. */
 bw_used_cards bw_cards_used(bw_arena *arena, bw_profile *profile);
 /* Fills in the run's program, and adds notes on what may be missing. `used` is from the call above.
  */

@@ -1,4 +1,4 @@
-/* Gathers the saved results of many files and folders into one report. */
+/* Gathers the saved results of many files and directories into one report. */
 #ifndef BW_GATHER_H
 #define BW_GATHER_H
 
@@ -11,7 +11,7 @@ typedef struct {
 
 typedef BW_LIST(bw_input) bw_inputs;
 
-/* Replaces each folder by its results, and drops a file's second mention. */
+/* Replaces each directory by its results, and drops a file's second mention. */
 bw_inputs bw_list_inputs(bw_arena *arena, const bw_texts *names);
 /* Whether it is a report of several runs that lies among their files. */
 bool bw_is_earlier_report(const bw_input *input);

@@ -10,13 +10,19 @@ static bool starts_with(const char *message, const char *label) {
     return strncmp(message, label, length) == 0 && message[length] && strchr(" :", message[length]);
 }
 
-/* The message starts with the label of its card or row. A card that is gone has left its label to
+static const char *old_label(bw_arena *arena, const bw_device_record *device) {
+    const char *label =
+        device->card < 0 ? device->id : bw_format(arena, "Card %lld", (long long)device->card);
+    return device->pci ? bw_format(arena, "%s (%s)", label, device->pci) : label;
+}
+
+/* The message starts with the label of its GPU or row. A GPU that is gone has left its label to
  * another. */
 static void infer_subject(bw_arena *arena, const bw_run *run, bw_failure *failure) {
     BW_EACH (device, run->devices)
         if (!failure->device && failure->check != BW_CHECK_PRESENCE &&
             (starts_with(failure->message, device->id) ||
-             starts_with(failure->message, bw_card_label(arena, device))))
+             starts_with(failure->message, old_label(arena, device))))
             failure->device = device->id;
     BW_EACH (gpu, run->unseen)
         if (!failure->device && failure->check == BW_CHECK_HEALTH &&
@@ -88,7 +94,7 @@ static void infer_link_errors(bw_result *row) {
         infer_link_errors(part);
 }
 
-/* A size that did not fit, or a card that another process held, is no failure of the card. */
+/* A size that did not fit, or a GPU that another process held, is no failure of the GPU. */
 static void infer_failure(bw_result *row) {
     const char *reason = bw_or(row->reason, "");
     if (row->verdict != BW_ERROR || row->findings.count)
@@ -101,7 +107,7 @@ static void infer_failure(bw_result *row) {
 }
 
 /* Before release 1.2, only the run said that it was incomplete. Without a failure to explain that,
- * it was stopped, and no card is known to have finished. */
+ * it was stopped, and no GPU is known to have finished. */
 static void infer_unfinished(bw_run *run) {
     if (run->complete || bw_count_verdict(run, BW_ERROR) ||
         strverscmp(bw_or(run->version, ""), "1.2") >= 0)

@@ -81,7 +81,8 @@ static const char *syntax_problem(bw_arena *arena, const char *text, const char 
 }
 
 static void refuse(bw_arena *arena, const char *name, const char *cause, bw_report *report) {
-    BW_PUSH(arena, report->unreadable, bw_format(arena, "%s: %s", name, cause));
+    BW_PUSH(arena, report->unreadable,
+            bw_format(arena, "%s: %s", bw_path_text(arena, name), cause));
 }
 
 static const char *skip_space(const char *at, const char *end) {

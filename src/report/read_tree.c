@@ -80,7 +80,7 @@ static const char *check_row(bw_result *row) {
     if (!row->test || !row->device)
         return "names no test or no device";
     if ((row->verdict < BW_SKIPPED) != (row->gb_per_s > 0))
-        return "has a rate that does not fit its verdict";
+        return "has a bandwidth that does not fit its verdict";
     BW_EACH (part, row->parts) {
         if (!part->test) {
             part->test = row->test;

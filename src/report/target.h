@@ -11,7 +11,7 @@
 typedef struct {
     enum {
         BW_REPLACE,    /* in one step, so that a failure leaves the old file whole */
-        BW_OVERWRITE,  /* a file whose owner or folder forbids that */
+        BW_OVERWRITE,  /* a file whose owner or directory forbids that */
         BW_STREAM,     /* a device or a pipe */
         BW_DESCRIPTOR, /* one that is open already, and may be appending */
     } way;

@@ -5,7 +5,7 @@
 #include "device/cards.h"
 #include "run/supervisor.h"
 
-/* Matches the devices to cards, and selects them. Returns NULL, or what is wrong with the options.
+/* Matches the devices to GPUs, and selects them. Returns NULL, or what is wrong with the options.
  */
 const char *bw_discover(bw_supervisor *supervisor, bw_machine *machine);
 

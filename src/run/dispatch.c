@@ -4,7 +4,7 @@
 #include "run/progress.h"
 
 #define CHECKPOINT_SECONDS 10
-/* When so many copies between cards have hung, the others would too, and each takes seconds. */
+/* When so many copies between GPUs have hung, the others would too, and each takes seconds. */
 enum { MOST_HUNG_PATHS = 3 };
 
 /* One of the plan's jobs. */
@@ -43,19 +43,19 @@ static bool prepare(dispatcher *d, entry *e) {
     e->task = (bw_task){.job = *e->planned};
     BW_EACH (device, e->planned->devices)
         e->task.job.is_last |= (*device)->jobs_left == 1;
-    /* What befalls the next card may end the worker, and its record of this one's events. */
+    /* What befalls the next GPU may end the worker, and its record of this one's events. */
     const bw_devices *own = &e->planned->devices,
                      *next = e + 1 < d->end ? &e[1].planned->devices : own;
     e->task.job.is_last |= own->count != next->count || own->items[0] != next->items[0];
     if (bw_is_path_check(&e->planned->row) && d->hung_paths >= MOST_HUNG_PATHS) {
         bw_add_once(d->arena, &d->run->notes,
-                    "After three copies between cards had hung, the other paths were not tried.");
+                    "After three P2P copies had hung, the other pairs were not tested.");
         return false;
     }
     return bw_leave_out_absent(d->arena, &e->task);
 }
 
-/* Says whether the incident of a job with several cards was traced to one of them. */
+/* Says whether the incident of a job with several GPUs was traced to one of them. */
 static bool trace_incident(dispatcher *d, const bw_task *task) {
     bw_result_list trials = bw_find_lost(d->supervisor, d->machine, task);
     BW_EACH (row, trials)
@@ -63,7 +63,7 @@ static bool trace_incident(dispatcher *d, const bw_task *task) {
     return trials.count;
 }
 
-/* Runs a job, again if it can do without a card that has dropped out, or waits on for one that was
+/* Runs a job, again if it can do without a GPU that has dropped out, or waits on for one that was
  * set aside. */
 static void advance(dispatcher *d, entry *e) {
     bw_supervisor *s = d->supervisor;
@@ -89,7 +89,7 @@ static bool needs_card(const bw_job *job, const bw_card *card) {
     return false;
 }
 
-/* The first job that needs no card of one that is aside; else the first that is aside; else the
+/* The first job that needs no GPU of one that is aside; else the first that is aside; else the
  * first of the next round; else NULL. */
 static entry *next_entry(dispatcher *d) {
     bw_arena scratch = {0};
@@ -153,7 +153,7 @@ static bool take_news(dispatcher *d, const entry *end) {
     return news.worker;
 }
 
-/* Each job has a worker of its own, so that nothing which befalls one card touches the others. */
+/* Each job has a worker of its own, so that nothing which befalls one GPU touches the others. */
 static void run_round(dispatcher *d) {
     bw_supervisor *s = d->supervisor;
     bw_live_view view = {.shown_at = s->seconds};

@@ -1,4 +1,4 @@
-/* Hands the plan's jobs to the workers, and sees that one bad card costs the others nothing. */
+/* Hands the plan's jobs to the workers, and sees that one bad GPU costs the others nothing. */
 #ifndef BW_DISPATCH_H
 #define BW_DISPATCH_H
 

@@ -45,7 +45,7 @@ bool bw_has_spared_card(const bw_job *job) {
     return false;
 }
 
-/* A crash may be one driver's fault, so the card's other backends still try. A hung card would
+/* A crash may be one driver's fault, so the GPU's other backends still try. A hung GPU would
  * only hold them up too. */
 static void lose(const bw_machine *machine, const bw_device *culprit, bw_finding cause) {
     BW_EACH (device, machine->devices)

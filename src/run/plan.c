@@ -4,7 +4,7 @@
 #include "suites/shapes.h"
 #include "suites/suites.h"
 
-/* Health asks for the rate to a few percent, and for an answer within a second or so. */
+/* Health asks for the bandwidth to a few percent, and for an answer within a second or so. */
 enum { HEALTH_SAMPLES = 7 };
 
 static void plan_tests(bw_plan *plan, const bw_devices *devices, bw_scope scope) {
@@ -15,7 +15,7 @@ static void plan_tests(bw_plan *plan, const bw_devices *devices, bw_scope scope)
             bw_suite_of(test)->plan(plan, devices);
 }
 
-/* A card that uses the host's memory has no link to prove, so any copy serves. */
+/* A GPU that uses the host's memory has no link to prove, so any copy serves. */
 static bw_feature kind_for_health(const bw_device *device) {
     bool shared = device->card->gpu && device->card->monitor.attachment == BW_ATTACH_SHARED;
     return shared && !(device->supported & BW_BIT(BW_MEM_PINNED)) ? BW_MEM_PAGEABLE : BW_MEM_PINNED;
@@ -46,8 +46,8 @@ static void plan_health(bw_plan *plan, bw_device **device) {
     }
 }
 
-/* A soak's own rates are of both ways at once, which cannot show that a link is slow. A file goes
- * one way only. */
+/* A soak's own bandwidths are of both directions at once, which cannot show that a link is slow. A
+ * file goes one way only. */
 static bool wants_health(const bw_request *options) {
     bool soaks =
         bw_chosen(options->tests, BW_TEST_SOAK, false) && !BW_EXCLUDED(options, test, BW_TEST_SOAK);

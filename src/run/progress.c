@@ -43,7 +43,7 @@ static const char *live_line(bw_arena *arena, const bw_task *task) {
     if (now->watts >= 0)
         BW_PUSH(arena, facts, bw_format(arena, "%" PRId64 " W", now->watts));
     BW_PUSH(arena, facts,
-            bw_format(arena, "%s, %" PRId64 " wrong",
+            bw_format(arena, "%s, %" PRId64 " corrupted",
                       bw_volume_text(arena, (double)row->checked_bytes), row->wrong_transfers));
     if (row->link_errors >= 0)
         BW_PUSH(arena, facts, bw_format(arena, "%" PRId64 " errors", row->link_errors));

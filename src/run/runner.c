@@ -93,7 +93,7 @@ static const char *measure(bw_supervisor *s, const bw_machine *machine, bw_run *
                            bw_saver saver) {
     bw_plan plan = bw_make_plan(s->arena, s->options, machine);
     if (plan.jobs.count == 0)
-        return "the selection holds no test: it is excluded, or these backends have no such method; see METHODS in 'man bwtest'";
+        return "the selection holds no test: it is excluded, or these backends have no such method; see METHODS in `man bwtest`";
     BW_EACH (note, plan.notes)
         BW_PUSH(s->arena, run->notes, *note);
     run->complete =

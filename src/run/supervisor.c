@@ -148,7 +148,7 @@ static int kill_and_reap(bw_supervisor *s, bw_worker *worker) {
                 s->arena, *s->notes,
                 bw_format(
                     s->arena,
-                    "The %s worker, process %d, cannot be killed: its driver holds it. The card probably needs a reset.",
+                    "The %s worker, process %d, cannot be killed: its driver holds it. The GPU probably needs a reset.",
                     worker->module->name, (int)worker->pid));
         worker->pid = 0;
         status = SIGKILL;

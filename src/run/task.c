@@ -29,7 +29,7 @@ static void take_failure(bw_supervisor *s, bw_task *task, const bw_message_head 
     if (answer->occupied && cause.id != BW_CUT_SHORT)
         cause = (bw_finding){
             .id = BW_DEVICE_BUSY,
-            .message = bw_format(s->arena, "another process has the card, perhaps exclusively: %s",
+            .message = bw_format(s->arena, "another process has the GPU, perhaps exclusively: %s",
                                  cause.message)};
     bw_fail_row(s->arena, &task->row, cause);
     task->opened = answer->opened;

@@ -27,7 +27,7 @@ void bw_update_task(bw_supervisor *supervisor, bw_task *task, const bw_message *
 void bw_end_task(bw_supervisor *supervisor, bw_task *task, const bw_news *news);
 /* For a task whose worker will not answer: the row so far, if there is one, becomes its row. */
 void bw_cut_task_short(bw_supervisor *supervisor, bw_task *task);
-/* Starts it once every other worker has let go of its cards. */
+/* Starts it once every other worker has let go of its GPUs. */
 void bw_start_task_alone(bw_supervisor *supervisor, bw_task *task);
 /* Waits for the end of such a task. False if it has stalled, and is set aside until the next call.
  */

@@ -31,7 +31,7 @@ bw_timeouts bw_timeouts_for(const bw_request *options, bw_message_kind kind, con
         timeouts.busy_seconds = timeouts.idle_seconds = -driver_seconds(options);
     if (!(options->deadline_seconds > 0))
         return timeouts;
-    /* Most of the time that is left belongs to the other cards, once the drivers have started. */
+    /* Most of the time that is left belongs to the other GPUs, once the drivers have started. */
     double left = bw_seconds_to_alarm(),
            stall = fmax(left * (kind == BW_START ? 2 : 1) / 3, STALL_SECONDS);
     timeouts.stall_seconds =
@@ -57,9 +57,9 @@ bw_finding bw_overdue(bw_arena *arena, const bw_timeouts *p, bool past_deadline)
     if (!p->lasting && late > 0 && p->idle_seconds >= 0 && p->idle_seconds < late)
         return (bw_finding){
             .id = BW_CUT_SHORT,
-            .message =
-                bw_format(arena, "timed out: it was still at work after %g s; raise --timeout",
-                          p->allowed_seconds)};
+            .message = bw_format(
+                arena, "timed out: it was still making progress after %g s; raise --timeout",
+                p->allowed_seconds)};
     return (bw_finding){0};
 }
 

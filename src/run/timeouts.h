@@ -9,7 +9,7 @@ typedef struct {
     double allowed_seconds;            /* for the whole order */
     bool lasting;                      /* it may take longer, while it makes progress */
     double stall_seconds;              /* without progress, after which it has hung */
-    double aside_seconds;              /* without progress, after which other cards go first */
+    double aside_seconds;              /* without progress, after which other GPUs go first */
     double busy_seconds, idle_seconds; /* since the order; since the last progress */
 } bw_timeouts;
 

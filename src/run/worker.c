@@ -113,7 +113,7 @@ static void add_link_traffic(bw_arena *arena, const bw_process *process, bw_resu
     }
 }
 
-/* Says whether another process has one of the job's cards. This one then lets go of it. */
+/* Says whether another process has one of the job's GPUs. This one then lets go of it. */
 static bool spares(bw_process *process, const bw_job *job) {
     bool any = false;
     BW_EACH (device, job->devices) {
@@ -122,7 +122,7 @@ static bool spares(bw_process *process, const bw_job *job) {
             bw_telemetry_number(monitor->telemetry, BW_READ_PROCESSES) < 0)
             bw_add_once(
                 process->arena, &process->notes,
-                "--spare-busy cannot tell whether a card is in use without NVML, so such cards were measured all the same.");
+                "--spare-busy cannot tell whether a GPU is in use without NVML, so such GPUs were measured all the same.");
         const char *user = process->options->spare_busy
                                ? bw_monitor_other_user(monitor, bw_holds(process, *device))
                                : NULL;
@@ -135,7 +135,7 @@ static bool spares(bw_process *process, const bw_job *job) {
     return any;
 }
 
-/* A reading takes milliseconds for each card, so most short rows go without. */
+/* A reading takes milliseconds for each GPU, so most short rows go without. */
 static void update_conditions(const bw_job *job, bool failed) {
     BW_EACH (device, job->devices) {
         bw_monitor *monitor = &(*device)->card->monitor;
@@ -156,7 +156,7 @@ static bw_status attempt(bw_process *process, const bw_job *job, bw_result *row,
     bw_error *error = &outcome->error;
     BW_TRY(check_support(job, error));
     if (spares(process, job))
-        return BW_FAIL(error, BW_STOPPED, "another process has the card");
+        return BW_FAIL(error, BW_STOPPED, "another process has the GPU");
     bw_status status = bw_open_devices(process, &job->devices, job->keeps_contexts, error);
     outcome->opened = status == BW_OK;
     if (!outcome->opened) {

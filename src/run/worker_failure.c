@@ -31,10 +31,9 @@ bw_finding bw_blame_ending(bw_arena *arena, const char *backend, int status) {
                                                  killed ? ", perhaps for lack of memory" : "")};
     return bw_blame_limits_first(
         arena,
-        (bw_finding){
-            .id = BW_CRASHED,
-            .message = bw_format(
-                arena, "crashed: %s; see its driver's messages and the kernel's log", what)});
+        (bw_finding){.id = BW_CRASHED,
+                     .message = bw_format(
+                         arena, "crashed: %s; check its driver's messages and `dmesg`", what)});
 }
 
 bw_finding bw_blame_limits_first(bw_arena *arena, bw_finding failure) {

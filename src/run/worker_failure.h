@@ -1,4 +1,4 @@
-/* Whose fault it is when a job does not end: the card's and its driver's, or bwtest's own. */
+/* Whose fault it is when a job does not end: the GPU's and its driver's, or bwtest's own. */
 #ifndef BW_WORKER_FAILURE_H
 #define BW_WORKER_FAILURE_H
 

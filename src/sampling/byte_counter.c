@@ -20,7 +20,7 @@ void bw_counter_before(bw_byte_counter *counter) {
     counter->open = read_counter(counter, &counter->opened_at);
 }
 
-/* Whoever else uses the card, its counter rises no faster than its own link can carry. */
+/* Whoever else uses the GPU, its counter rises no faster than its own link can carry. */
 static bool could_wrap(const bw_byte_counter *counter) {
     const bw_path *path = &counter->monitor->run;
     double gb_per_s = path->count ? bw_pcie_limit(path->hops[path->count - 1].max) : NAN;

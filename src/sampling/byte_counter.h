@@ -1,4 +1,4 @@
-/* Holds the card's own count of PCIe bytes against what was sent. */
+/* Holds the GPU's own count of PCIe bytes against what was sent. */
 #ifndef BW_BYTE_COUNTER_H
 #define BW_BYTE_COUNTER_H
 

@@ -85,13 +85,13 @@ const bw_link *bw_row_link(bw_arena *arena, const bw_open_device *opened) {
     return given ? given : detected_link(arena, opened);
 }
 
-/* A path that is NVLink, or may be, is not held against PCIe. */
+/* A path that is NVLink, or may be, is not compared with PCIe. */
 static double nvlink_limit(const bw_open_device *from, const bw_open_device *to) {
     return bw_nvlink_limit(&bw_monitor_of(from)->condition.nvlinks,
                            bw_monitor_of(to)->address.text);
 }
 
-/* A path that may be NVLink is not held against PCIe. */
+/* A path that may be NVLink is not compared with PCIe. */
 static double limit_between_cards(bw_arena *arena, const bw_flow *flow) {
     const bw_open_device *sender = flow->spec.source.device,
                          *receiver = flow->spec.destination.device;
@@ -181,7 +181,7 @@ static bw_status try_counters(bw_flow *flow, bool *trusted, bw_error *error) {
     return status == BW_FAILED ? status : BW_OK;
 }
 
-/* A card's own memory is several times faster than its link. Without time stamps, nothing shows
+/* A GPU's own memory is several times faster than its link. Without timestamps, nothing shows
  * that. */
 static bw_status confirm_placement(bw_flow *flow, bw_error *error) {
     const bw_open_device *opened = flow->spec.mover;

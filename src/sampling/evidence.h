@@ -1,4 +1,4 @@
-/* What the link and the card say about a flow, beside its times and its data. */
+/* What the link and the GPU say about a flow, beside its times and its data. */
 #ifndef BW_EVIDENCE_H
 #define BW_EVIDENCE_H
 
@@ -11,7 +11,7 @@ void bw_open_evidence(bw_flow *flow);
 /* Brings the evidence up to date: the links and their limit, their errors, and other processes.
  * What it points to lasts as long as `arena`. */
 void bw_update_evidence(bw_arena *arena, bw_flow *flow);
-/* Call this after the last check. It may make a copy, to try the card's byte counters. */
+/* Call this after the last check. It may make a copy, to try the GPU's byte counters. */
 bw_status bw_close_evidence(bw_flow *flow, bw_error *error);
 
 /* Adds bytes to the traffic of the links that the flow loads. Any thread may call it. */
@@ -22,7 +22,7 @@ void bw_poll_links(const bw_flow *flow);
 bool bw_links_awake(const bw_flow *flow, bool giving_up);
 /* Drops their traffic so far, since a link that changes speed may count some errors. */
 void bw_forget_traffic(const bw_flow *flow);
-/* The link of an open device's card, at its best in this row, or else that of --link. */
+/* The link of an open device's GPU, at its best in this row, or else that of --link. */
 const bw_link *bw_row_link(bw_arena *arena, const bw_open_device *opened);
 
 #endif

@@ -20,7 +20,7 @@ typedef struct {
     bool unbatched; /* one undivided transfer a sample, always in the same place */
     bool dma;       /* with pinned memory, its bytes are sure to cross the link */
     bool joins;     /* its `move` is the copy kernel, so a backend may run two directions as one */
-    bool via_host;  /* between two cards, its bytes pass through the host's memory */
+    bool via_host;  /* between two GPUs, its bytes pass through the host's memory */
     /* If not 0, so many samples are under way at once, and `check` is of the oldest. Such a method
      * counts its own traffic and its checked bytes. */
     int depth;
@@ -55,7 +55,7 @@ typedef struct {
     uint64_t batch;     /* transfers in a sample; 0 chooses */
     uint64_t samples;   /* 0 samples until the median is steady */
     double seconds;     /* if above 0, it is sampled for so long instead */
-    bool gives_way;     /* that time ends when another process comes to the card */
+    bool gives_way;     /* that time ends when another process comes to the GPU */
     size_t threads;     /* of a method that has any; 0 chooses */
     bool from_disk;     /* a file is read past the page cache */
     bool host_clock;    /* the CPU is in the path */
@@ -65,9 +65,9 @@ typedef struct {
 
 /* Where a flow's bytes travel. */
 typedef enum {
-    BW_NO_LINK, /* within the host, or within a card */
+    BW_NO_LINK, /* within the host, or within a GPU */
     BW_HOST_LINK,
-    BW_VIA_HOST, /* this and the rest are between two cards */
+    BW_VIA_HOST, /* this and the rest are between two GPUs */
     BW_PEER_PCIE,
     BW_PEER_UNKNOWN, /* direct, and the driver does not say by what */
     BW_PEER_NVLINK,
@@ -143,7 +143,7 @@ static inline bw_feature bw_host_kind(const bw_flow *flow) {
     return bw_kind_is(flow->spec.source.kind, BW_ON_CARD) ? flow->spec.destination.kind
                                                           : flow->spec.source.kind;
 }
-/* The card that does not move the bytes, or NULL if there is only one. */
+/* The GPU that does not move the bytes, or NULL if there is only one. */
 static inline bw_open_device *bw_other_card(const bw_flow *flow) {
     bw_open_device *from = flow->spec.source.device, *to = flow->spec.destination.device;
     return from == to ? NULL : from == flow->spec.mover ? to : from;
@@ -158,7 +158,7 @@ static inline double bw_timed_share(const bw_flow *flow) {
     return (double)flow->state.timed_bytes / (double)bw_sample_bytes(flow);
 }
 
-/* The least size of a buffer on the card. Only a large one can be shown to be there. */
+/* The least size of a buffer on the GPU. Only a large one can be shown to be there. */
 uint64_t bw_least_card_bytes(const bw_open_device *opened);
 /* 256 MiB, or less on a small device or host. */
 uint64_t bw_default_bytes(bw_room host, const bw_device *device);

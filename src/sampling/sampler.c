@@ -44,7 +44,7 @@ static bw_status go_on(const sampler *s, bw_error *error) {
     return stopped ? BW_FAIL(error, BW_STOPPED, "interrupted") : BW_OK;
 }
 
-/* Only the destination has to start wrong, so a source on the host is written once. One on the card
+/* Only the destination has to start wrong, so a source on the host is written once. One on the GPU
  * is cheap to write, and a new pattern also shows up stale data in any buffer on the way. */
 static bw_status arm(sampler *s, bw_flow *flow, bw_error *error) {
     bw_flow_state *state = &flow->state;
@@ -248,7 +248,8 @@ static bool time_is_up(const sampler *s, double spent) {
            (s->series->log.seconds && (*s->process->stop || gives_way));
 }
 
-/* Settling takes half of each sample's time, and both ways at once is the least steady load. */
+/* Settling takes half of each sample's time, and both directions at once is the least steady load.
+ */
 static bool is_steady(const sampler *s, double spent) {
     const bw_flow_spec *spec = &s->group.items->spec;
     const bw_evidence *total = &s->total;
@@ -282,7 +283,7 @@ static bool counters_in_doubt(const sampler *s) {
 }
 
 /* One thread waits for its flows in turn, so it sees the end of the window only. Its clock can
- * vouch for the stamps of the window, and those for the stamps of the flows. */
+ * vouch for the timestamps of the window, and those for the timestamps of the flows. */
 static void share_the_wait(sampler *s) {
     if (s->group.pool || s->group.count == 1)
         return;

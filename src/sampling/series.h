@@ -14,10 +14,10 @@ typedef struct {
     double bytes[2], busy_seconds[2]; /* of each flow, since the last point */
 } bw_series;
 
-/* Adds the last sample of the flow into the card, or to its peer, and of the one back. Says whether
+/* Adds the last sample of the flow into the GPU, or to its peer, and of the one back. Says whether
  * a point is due. Time in which the process was suspended does not count. */
 bool bw_extend_series(bw_series *series, const bw_flow flows[2]);
-/* Adds that point, with the state of the card and its link. The flows' evidence is up to date. */
+/* Adds that point, with the state of the GPU and its link. The flows' evidence is up to date. */
 void bw_add_point(bw_series *series, const bw_flow flows[2]);
 
 #endif

@@ -77,7 +77,7 @@ static bool has_tail(const bw_flow *flow) {
     return flow->state.timed_bytes < bw_sample_bytes(flow);
 }
 
-/* Where a stamp marks the end of the head, the tail can be queued behind it at once. */
+/* Where a timestamp marks the end of the head, the tail can be queued behind it at once. */
 static bw_status await_head(bw_flow *flow, bw_error *error) {
     if (!has_tail(flow) || flow->spec.host_clock)
         return finish(flow, error);
@@ -166,8 +166,9 @@ bool bw_needs_settling(const bw_flow_group *group) {
     return !group->pool;
 }
 
-/* A host takes milliseconds to reach the rate that it sustains both ways at once, and loses it in a
- * pause. The heads' slots are left alone, so that only a timed transfer can put them right. */
+/* A host takes milliseconds to reach the bandwidth that it sustains both directions at once, and
+ * loses it in a pause. The heads' slots are left alone, so that only a timed transfer can put them
+ * right. */
 static bw_status settle(bw_flow_group *group, bw_error *error) {
     for (double start = bw_now(); bw_now() - start < SETTLING_SECONDS;) {
         for (uint64_t index = 0; index < group->items->spec.batch; index++)

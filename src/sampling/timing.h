@@ -21,7 +21,8 @@ typedef enum {
 
 /* Call it when the flows are prepared. The caller stops the pool. */
 bw_status bw_start_group(bw_flow_group *group, bw_error *error);
-/* Whether a timed sample must follow some untimed load, as on one card that goes both ways. */
+/* Whether a timed sample must follow some untimed load, as on one GPU that goes in both directions.
+ */
 bool bw_needs_settling(const bw_flow_group *group);
 /* Sets each flow's `began` and `ended`. */
 bw_status bw_time_sample(bw_flow_group *group, bw_sample_kind kind, bw_error *error);

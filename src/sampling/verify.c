@@ -122,7 +122,7 @@ static bw_status check_by_reading_back(bw_allocation *allocation, bw_range range
     if (misreads && *bad < 0)
         return BW_FAIL(
             error, BW_FAILED,
-            "the check failed, not this transfer: reading the card's memory back gave wrong bytes, and right ones on a second try");
+            "the check failed, not this transfer: reading the GPU's memory back gave corrupted data, and correct data on a second try");
     return BW_OK;
 }
 
@@ -167,7 +167,7 @@ bw_status bw_check_on(bw_side side, bw_allocation *allocation, bw_range range,
     if (*bad < 0)
         return BW_FAIL(
             error, BW_FAILED,
-            "the check failed, not this transfer: the card's kernel rejects data that the host reads as right");
+            "the check failed, not this transfer: the GPU's kernel rejects data that the host reads as correct");
     return BW_OK;
 }
 
@@ -193,15 +193,16 @@ bw_status bw_confirm_fill(bw_side side, bw_allocation *allocation, bw_range rang
     uint64_t end = range.offset + range.bytes;
     bw_pattern whole = {.seed = seed, .bytes = flip ? 0 : end, .stride = end, .factor = 1};
     int64_t bad = -1;
-    /* Without kernels, the card's memory is filled and read by the very transfers in question. */
+    /* Without kernels, the GPU's memory is filled and read by the very transfers in question. */
     if (bw_kind_is(allocation->kind, BW_ON_CARD) &&
         bw_need_kernels(allocation->opened, error) == BW_UNSUPPORTED)
         return BW_OK;
     BW_TRY(bw_check_on(side, allocation, range, &whole, &bad, error));
     if (bad < 0)
         return BW_OK;
-    return BW_FAIL(error, BW_FAILED,
-                   "the fill failed, not this transfer: the %s memory was wrong at offset %" PRId64
-                   " before it; test that memory",
-                   side == BW_ON_HOST ? "host's" : "card's", bad);
+    return BW_FAIL(
+        error, BW_FAILED,
+        "the fill failed, not this transfer: the %s memory was corrupted at offset %" PRId64
+        " before it; test that memory",
+        side == BW_ON_HOST ? "host's" : "card's", bad);
 }

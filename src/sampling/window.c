@@ -4,7 +4,8 @@
 
 /* The fastest flow times this much of its sample; its tail covers the others' late ends. */
 #define MOST_TIMED_SHARE 0.85
-/* Flows that take turns look unevenly fast at any balance, so it stops short of starving one. */
+/* Flows that are serialized look unevenly fast at any balance, so it stops short of starving one.
+ */
 #define LEAST_SHARE_ON_ONE_CARD 0.25
 #define LEAST_SHARE 0.03
 
@@ -117,7 +118,8 @@ static double length(const window *w) {
 }
 
 /* Turns the window's length into the time for whole samples. If the heads all but coincide,
- * each flow ran at its own rate throughout. If not, only the timed bytes are sure to lie in it. */
+ * each flow ran at its own bandwidth throughout. If not, only the timed bytes are sure to lie in
+ * it. */
 static double scale(const window *w) {
     bool together = !w->no_tail && w->first_end - w->last_start >= BW_TOGETHER_SHARE * length(w);
     return together ? w->sample_bytes / w->summed_rates / length(w)

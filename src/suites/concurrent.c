@@ -1,4 +1,4 @@
-/* The concurrent test: every card of a backend in one window, each from its own thread. */
+/* The concurrent test: every GPU of a backend in one window, each from its own thread. */
 #include "link/topology.h"
 #include "sampling/evidence.h"
 #include "sampling/sampler.h"
@@ -7,7 +7,7 @@
 #include "util/system.h"
 
 /* Gives the open devices in the group of `first` slices of one host buffer. Registered memory is
- * preferred, since each slice can then lie on its card's NUMA node. */
+ * preferred, since each slice can then lie on its GPU's NUMA node. */
 static bw_status share_buffer(bw_process *process, size_t first, uint64_t slice_bytes,
                               bw_allocation *buffer, bw_allocation *slices, bw_error *error) {
     BW_LIST(bw_open_device *) users = {0};
@@ -60,8 +60,7 @@ static void add_shared_links(bw_process *process, const bw_flow *flows, const bw
         part.path = (bw_peer_path)BW_FOREIGN;
         part.foreign.path = bw_format(process->arena, "%s", link->address);
         bw_judge(process->arena, &part, &evidence);
-        part.parts =
-            planned->parts; /* it is no truer than its cards, which the row lists already */
+        part.parts = planned->parts; /* it is no truer than its GPUs, which the row lists already */
         BW_PUSH(process->arena, row->parts, part);
     }
 }
@@ -96,7 +95,7 @@ static bw_status measure_all(bw_process *process, const bw_job *job, bw_allocati
     for (size_t way = 0; way < ways; way++)
         add_shared_links(process, flows + way * count, links, &planned, way * count, row);
     total.limit_gb_per_s = (double)ways * bw_total_limit(&process->scratch, links, count);
-    total.limit_name = "the cards' links together";
+    total.limit_name = "the GPUs' links together";
     bw_judge(process->arena, row, &total);
     return BW_OK;
 }

@@ -1,5 +1,5 @@
 /* The contention test: a pinned copy by itself, beside a memory-bound kernel, and beside threads
- * that load the host's memory. A figure stands only if the load ran throughout. */
+ * that load the host's memory. A result stands only if the load ran throughout. */
 #include "sampling/sampler.h"
 #include "suites/suites.h"
 #include "util/system.h"
@@ -142,10 +142,10 @@ static bw_status measure_under_load(trial *t) {
             return BW_OK;
     }
     return BW_FAIL(t->error, BW_UNSUPPORTED,
-                   "the load did not run throughout %zu of %zu samples, so there is no figure; %s",
+                   "the load did not run throughout %zu of %zu samples, so there is no result; %s",
                    l->gaps, l->samples,
                    l->threads ? "the host is too busy, or the copy too short"
-                              : "the device may run copies and kernels in turn");
+                              : "the device may serialize copies and kernels");
 }
 
 /* The first member measures, and the others copy until it is done. */

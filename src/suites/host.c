@@ -125,7 +125,7 @@ static void plan_rows(bw_plan *plan, const bw_devices *devices) {
     note_managed_access(plan, devices->items[0]);
     BW_EACH (kind, bw_host_kinds) {
         bw_memory memory = bw_memory_of(*kind);
-        /* The others are held against pageable memory. */
+        /* The others are compared with pageable memory. */
         if (*kind != BW_MEM_PAGEABLE && !bw_chosen(plan->options->memories, memory, true))
             continue;
         bw_job job = bw_allocation_job(plan->options, devices->items, *kind);

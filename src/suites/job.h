@@ -11,11 +11,11 @@ typedef struct bw_job {
     bool every_card;      /* it is about all of them, or as many as still work */
     int round; /* if above 0, it runs beside the other jobs of that round, each in a worker of its
                   own */
-    bool optional;        /* it is dropped, with no row, if one of its cards is lost */
-    bool keeps_contexts;  /* of the cards that it does not need, for a later job */
+    bool optional;        /* it is dropped, with no row, if one of its GPUs is lost */
+    bool keeps_contexts;  /* of the GPUs that it does not need, for a later job */
     bool is_last;         /* of one of its devices, for now */
     double stall_seconds; /* if above 0, it has hung after so long without progress */
-    bool may_use_host;    /* through the host, between cards that have no direct path */
+    bool may_use_host;    /* through the host, between GPUs that have no direct path */
     uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
     bw_feature kind;
     const bw_method *method;
@@ -47,7 +47,7 @@ void bw_plan_add(bw_plan *plan, bw_job job);
 void bw_plan_sizes(bw_plan *plan, bw_job job, uint64_t usual_bytes);
 /* Likewise, but leaves out larger sizes. If none is left, it takes the largest that it may. */
 void bw_plan_sizes_up_to(bw_plan *plan, bw_job job, uint64_t most_bytes);
-/* A flow of the job that moves its row's bytes between a card and its host, or within either. */
+/* A flow of the job that moves its row's bytes between a GPU and its host, or within either. */
 bw_flow bw_job_flow(const bw_job *job, bw_open_device *device, bw_direction direction);
 /* Runs a job that needs no more than that, in its row's direction or in both. */
 bw_status bw_run_transfer(bw_process *process, const bw_job *job, bw_result *row, bw_error *error);

@@ -1,4 +1,4 @@
-/* The load test: from a file to the card, beside a pinned copy of the same size. */
+/* The load test: from a file to the GPU, beside a pinned copy of the same size. */
 #include "suites/load.h"
 
 #include "methods/load.h"

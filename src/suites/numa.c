@@ -1,4 +1,4 @@
-/* The numa test: a pinned copy between each node's memory and each card. */
+/* The numa test: a pinned copy between each node's memory and each GPU. */
 #include "link/sysfs.h"
 #include "suites/suites.h"
 

@@ -17,7 +17,7 @@ typedef struct {
     uint64_t streams; /* one, or one for each chunk */
     bw_queue **queues;
     bw_stamps *stamps;              /* by chunk, then by stage */
-    BW_LIST(bw_timeline) timelines; /* of the samples; empty where the stamps were useless */
+    BW_LIST(bw_timeline) timelines; /* of the samples; empty where the timestamps were useless */
 } pipeline;
 
 static bw_status issue(const bw_flow *flow, uint64_t chunk, int stage, bw_error *error) {
@@ -94,7 +94,7 @@ static bw_status get_allocations(bw_flow *flow, bw_error *error) {
     flow->state.src = &opened->on_host[0];
     flow->state.dst = &opened->on_host[1];
     flow->state.rewrites_source =
-        true; /* or the card's buffers would hold the right data from before */
+        true; /* or the GPU's buffers would hold the right data from before */
     if (p->migrates)
         bw_release_pooled(opened, false);
     for (int i = 0; i < BW_QUEUES; i++)
@@ -229,7 +229,7 @@ static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_
     row->overlap_percent = NAN;
     bw_add_finding(
         process->arena, row, BW_CLOCK_MISMATCH,
-        "The device's time stamps are missing, reversed or at odds with the host's clock, so there is no timeline. The driver's timer is faulty or coarse; try a larger --size or another driver.");
+        "The device's timestamps are missing, reversed or inconsistent with the host's clock, so there is no timeline. The driver's timer is faulty or coarse; try a larger --size or another driver.");
     return BW_OK;
 }
 

@@ -3,11 +3,11 @@
 #include "suites/peer.h"
 #include "util/system.h"
 
-/* This takes a millisecond over PCIe, and still reaches most of NVLink's rate. */
+/* This takes a millisecond over PCIe, and still reaches most of NVLink's bandwidth. */
 #define CHECK_BYTES (32 * BW_MIB)
 enum { CHECK_SAMPLES = 3, CHECK_STALL_SECONDS = 10 };
 
-/* Those of the first backend that can copy between cards. MIG slices have no paths. */
+/* Those of the first backend that can copy between GPUs. MIG slices have no paths. */
 static bw_devices with_paths(bw_arena *arena, const bw_devices *devices) {
     bw_devices found = {0};
     BW_EACH (device, *devices)
@@ -38,7 +38,7 @@ static bool is_planned(const bw_plan *plan) {
     return false;
 }
 
-/* In each turn, every card sends once and receives once, so a run that is cut short has still tried
+/* In each turn, every GPU sends once and receives once, so a run that is cut short has still tried
  * them all. */
 void bw_plan_path_checks(bw_plan *plan, const bw_devices *devices) {
     bw_devices cards = with_paths(plan->arena, devices);
@@ -57,7 +57,7 @@ void bw_plan_path_checks(bw_plan *plan, const bw_devices *devices) {
         job->keeps_contexts = true;
 }
 
-/* As in a tournament: one seat stays, and the others turn round it, so that every card has one
+/* As in a tournament: one seat stays, and the others turn round it, so that every GPU has one
  * partner in each round. With an odd count, one seat is empty. */
 void bw_plan_path_soak(bw_plan *plan, const bw_devices *devices, int first_round) {
     bw_devices cards = with_paths(plan->arena, devices);

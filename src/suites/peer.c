@@ -1,4 +1,4 @@
-/* The peer test: transfers from card to card, directly where the driver allows it. */
+/* The peer test: transfers from GPU to GPU, directly where the driver allows it. */
 #include "suites/peer.h"
 
 #include "link/topology.h"
@@ -6,7 +6,7 @@
 #include "sampling/sampler.h"
 #include "suites/suites.h"
 
-/* One kind of row. Pairs have a sender and a receiver; a fan has a hub and all the other cards. */
+/* One kind of row. Pairs have a sender and a receiver; a fan has a hub and all the other GPUs. */
 typedef struct {
     const char *shape; /* a value of --peer */
     const char *variant;
@@ -24,7 +24,7 @@ static const pattern patterns[] = {
     {"latency", BW_VARIANT_CHASE, PAIR, true},
 };
 
-/* Without NVSwitch, a card may have only so many peers at a time. */
+/* Without NVSwitch, a GPU may have only so many peers at a time. */
 enum { MOST_PEERS = 8 };
 
 /* Peer access, which is given up after the row. */
@@ -43,7 +43,7 @@ typedef struct {
 static bw_status enable(exchange *e, bw_open_device *from, bw_open_device *to, bw_error *error) {
     if (from->device->info.group != to->device->info.group)
         return BW_FAIL(error, BW_UNSUPPORTED,
-                       "the two cards share no buffers, through this backend and their drivers");
+                       "the two GPUs share no buffers, through this backend and their drivers");
     BW_TRY(bw_device_supports(from->device, BW_OP_PEER, error));
     BW_TRY(from->api->enable_peer(from->context, to->context, error));
     BW_PUSH(&e->process->scratch, e->grants, ((grant){from, to}));
@@ -63,20 +63,20 @@ static void add_flow(exchange *e, bw_open_device *sender, bw_open_device *receiv
     BW_PUSH(&e->process->scratch, e->flows, flow);
 }
 
-/* Many processors pass traffic between their slots more slowly than it goes through the memory. */
+/* Many CPUs pass traffic between their slots more slowly than it goes through the memory. */
 static bw_status try_relay(exchange *e, bw_open_device *a, bw_open_device *b, bw_result *row,
                            bw_error *error) {
     bw_result through_host = e->job->row;
     add_flow(e, a, b, false);
     bw_status status = bw_measure(&e->flows.items[e->flows.count - 1], 1, &through_host, error);
     if (status == BW_OK && !through_host.verified)
-        *row = through_host; /* wrong bytes matter more than a rate */
+        *row = through_host; /* corrupted data matter more than a bandwidth */
     else if (status == BW_OK && bw_usable(&through_host))
         row->relay_gb_per_s = through_host.gb_per_s;
     return status == BW_UNSUPPORTED || status == BW_NO_MEMORY ? BW_OK : status;
 }
 
-#define NO_DIRECT_PATH "it needs two cards with a direct path"
+#define NO_DIRECT_PATH "it needs two GPUs with peer access"
 
 static bw_status skip_for_lack_of_path(bw_result *row, bw_error *error) {
     row->no_direct_path = true;
@@ -118,7 +118,7 @@ static bw_status measure_fan(exchange *e, bw_result *row, bw_error *error) {
     bool out = e->pattern->form == FAN_OUT;
     for (bw_open_device *other = process->open; other < process->open + process->open_count;
          other++) {
-        bw_release_pooled(other, true); /* the hub's buffers are sized for an empty card */
+        bw_release_pooled(other, true); /* the hub's buffers are sized for an empty GPU */
         if (other == hub)
             continue;
         bw_status status = enable_both(e, hub, other, error);
@@ -134,14 +134,14 @@ static bw_status measure_fan(exchange *e, bw_result *row, bw_error *error) {
             process->arena, &process->notes,
             bw_format(
                 process->arena,
-                "%s reaches only %zu of the other cards directly at once, so its totals leave out the rest.",
+                "%s reaches only %zu of the other GPUs directly at once, so its totals leave out the rest.",
                 hub->device->id, e->flows.count));
 
     bw_evidence total;
     BW_TRY(bw_sample(e->flows.items, e->flows.count, &total, error));
     if (bw_known(total.limit_gb_per_s)) {
         total.limit_gb_per_s = fmin(total.limit_gb_per_s, own_limit(e, hub));
-        total.limit_name = "the card's own links";
+        total.limit_name = "the GPU's own links";
     }
     bw_add_parts(process->arena, e->flows.items, e->flows.count, row);
     bw_judge(process->arena, row, &total);
@@ -203,7 +203,7 @@ static void plan_pairs(bw_plan *plan, bw_job job, const pattern *p) {
         job.row.peer = devices[job.second]->id;
         job.skip = devices[job.first]->info.group == devices[job.second]->info.group
                        ? NULL
-                       : "the two cards have different drivers";
+                       : "the two GPUs have different drivers";
         job.row.direction = BW_D2D;
         if (bw_chosen(directions, BW_D2D, true) || job.method == &bw_chase_method)
             plan_job(plan, job, p);

@@ -19,7 +19,7 @@ static bw_status try_from_cache(bw_open_device *opened, const bw_job *job, bw_re
     cached.bytes = (int64_t)flow.spec.bytes;
     BW_TRY(bw_measure(&flow, 1, &cached, error));
     if (!cached.verified)
-        *row = cached; /* wrong bytes matter more than a rate */
+        *row = cached; /* corrupted data matter more than a bandwidth */
     else if (bw_usable(&cached))
         row->cached_gb_per_s = cached.gb_per_s;
     return BW_OK;

@@ -1,4 +1,4 @@
-/* Before a figure counts against a card, it is measured again, and then from the CPU's cache. */
+/* Before a result counts against a GPU, it is measured again, and then from the CPU's cache. */
 #ifndef BW_RETRIES_H
 #define BW_RETRIES_H
 

@@ -1,7 +1,7 @@
-/* The scatter test: many small pieces, between random places in pinned memory and on the card.
+/* The scatter test: many small pieces, between random places in pinned memory and on the GPU.
  *
- * On the card the pieces take every other slot, in random order, and hold the usual pattern. On the
- * host they take a quarter of the slots, and each holds the pattern of its place on the card. */
+ * On the GPU the pieces take every other slot, in random order, and hold the usual pattern. On the
+ * host they take a quarter of the slots, and each holds the pattern of its place on the GPU. */
 #include "sampling/sampler.h"
 #include "suites/suites.h"
 #include "util/system.h"
@@ -131,7 +131,7 @@ static bw_status arm(bw_flow *flow, bw_error *error) {
     p->seed = flow->state.seed;
     p->poisoning = !uploads(p);
     BW_TRY(work_on_host(p, fill_pieces, error));
-    /* The card comes last. Left idle for milliseconds, it is slower to start the next command. */
+    /* The GPU comes last. Left idle for milliseconds, it is slower to start the next command. */
     return bw_fill(p->card, card_range(p), p->seed, uploads(p) ? BW_POISON : 0, error);
 }
 
@@ -151,7 +151,7 @@ static bw_status check(bw_flow *flow, int64_t *bad, bw_error *error) {
     if (p->bad >= 0)
         return BW_FAIL(
             error, BW_FAILED,
-            "the fill failed, not this transfer: the host's memory was wrong before it; test that memory");
+            "the fill failed, not this transfer: the host's memory was corrupted before it; test that memory");
     BW_TRY(bw_fill(p->card, card_range(p), p->seed, BW_POISON, error));
     return bw_confirm_fill(BW_ON_DEVICE, p->card, card_range(p), p->seed, BW_POISON, error);
 }

@@ -129,7 +129,7 @@ static bw_status run(bw_process *process, const bw_job *job, bw_result *row, bw_
     BW_TRY(bw_measure(&right, 1, &honest, error));
     if (!bw_known(honest.gb_per_s) || honest.verdict == BW_INVALID)
         return BW_FAIL(error, BW_FAILED,
-                       "the honest transfer is itself %s; run bwtest without --self-check",
+                       "the correct transfer is itself %s; run bwtest without --self-check",
                        BW_NAME(&honest, verdict));
     BW_TRY(bw_measure(&wrong, 1, row, error));
     if (!bw_known(row->gb_per_s))

@@ -4,7 +4,7 @@
 #include "suites/load.h"
 #include "util/system.h"
 
-/* The answer should come within two seconds, and needs the rates only to some percent. */
+/* The answer should come within two seconds, and needs the bandwidths only to some percent. */
 #define MOST_BYTES (32 * BW_MIB)
 #define RING_BYTES (256 * BW_MIB)
 enum { SAMPLES = 3 };

@@ -1,8 +1,8 @@
-/* The soak: every card loaded both ways for a long time, with every byte checked. */
+/* The soak: every GPU loaded in both directions for a long time, with every byte checked. */
 #include "suites/paths.h"
 #include "suites/suites.h"
 
-/* Large enough for a copy's fixed cost to vanish, and small enough to keep thirty on the card. */
+/* Large enough for a copy's fixed cost to vanish, and small enough to keep thirty on the GPU. */
 #define CHUNK_BYTES (32 * BW_MIB)
 
 static void plan_rows(bw_plan *plan, const bw_devices *devices) {

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-/* The folders of this process's cgroups and their ancestors: version 2, and the version 1
+/* The directories of this process's cgroups and their ancestors: version 2, and the version 1
  * hierarchy of `controller`. In a container only the top ones exist. */
 static bw_texts cgroup_directories(bw_arena *arena, const char *proc, const char *sysfs,
                                    const char *controller) {
@@ -109,7 +109,7 @@ size_t bw_usable_cpus(const char *proc, const char *sysfs) {
     return count;
 }
 
-/* A driver opens some thirty files for each card, and starts several threads. */
+/* A driver opens some thirty files for each GPU, and starts several threads. */
 const char *bw_tight_limit(void) {
     enum { LEAST_FILES = 256, LEAST_THREADS = 16 };
     struct rlimit files;

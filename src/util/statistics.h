@@ -7,7 +7,8 @@
 /* Interpolates between the two nearest values. */
 double bw_quantile(const bw_reals *values, double fraction);
 double bw_median(const bw_reals *values);
-/* Of the rates of equal transfers, in order: the median of the overall rates of each third. */
+/* Of the bandwidths of equal transfers, in order: the median of the overall bandwidths of each
+ * third. */
 double bw_median_of_thirds(const bw_reals *rates);
 /* Half the interquartile range, as a percentage of the median. */
 double bw_spread_percent(const bw_reals *values);

@@ -138,20 +138,75 @@ void bw_put_plain(FILE *out, const char *text) {
     bw_arena_free(&arena);
 }
 
+static bool starts_with_unit(const char *word) {
+    static const char *const units[] = {"GB/s", "MB/s", "GT/s", "B",   "kB",  "MB",  "GB",
+                                        "TB",   "PB",   "KiB",  "MiB", "GiB", "TiB", "s",
+                                        "ms",   "us",   "ns",   "W",   "C"};
+    size_t length = strcspn(word, " .,;:)");
+    for (size_t i = 0; i < BW_COUNT(units); i++)
+        if (strlen(units[i]) == length && strncmp(word, units[i], length) == 0)
+            return true;
+    return word[0] == 'x' && isdigit((unsigned char)word[1]);
+}
+
+static bool ends_with(const char *start, const char *end, const char *word) {
+    size_t length = strlen(word);
+    return (size_t)(end - start) >= length && strncmp(end - length, word, length) == 0;
+}
+
+/* Whether the space at `at` lies within "51.2 GB/s", "Gen4 x8", "PCIe 5.0" or "GPU 0". */
+static bool joins_number(const char *start, const char *at) {
+    if (at > start && isdigit((unsigned char)at[-1]) && starts_with_unit(at + 1))
+        return true;
+    return isdigit((unsigned char)at[1]) &&
+           (ends_with(start, at, "GPU") || ends_with(start, at, "PCIe") ||
+            ends_with(start, at, "Xid"));
+}
+
+/* The end of the text's first piece that must stay on one line. */
+static const char *end_of_piece(const char *start) {
+    const char *at = start;
+    for (; *at && (*at != ' ' || joins_number(start, at)); at++) {
+        bool opens = *at == '`' || (*at == '\'' && at == start);
+        const char *closing = opens ? strchr(at + 1, *at) : NULL;
+        if (closing)
+            at = closing;
+    }
+    return at;
+}
+
 void bw_put_wrapped(FILE *out, const char *text, size_t column, size_t indent) {
     bw_arena arena = {0};
-    bw_texts words = bw_split(&arena, text, ' ');
-    BW_EACH (word, words) {
-        if (word != words.items) {
-            bool fits = column + 1 + bw_width(*word) <= 80;
+    for (const char *at = text + strspn(text, " "), *first = at; *at; at += strspn(at, " ")) {
+        const char *end = end_of_piece(at), *piece = bw_format(&arena, "%.*s", (int)(end - at), at);
+        if (at != first) {
+            bool fits = column + 1 + bw_width(piece) <= 80;
             fprintf(out, "%s%*s", fits ? " " : "\n", fits ? 0 : (int)indent, "");
             column = fits ? column + 1 : indent;
         }
-        bw_put_plain(out, *word);
-        column += bw_width(*word);
+        bw_put_plain(out, piece);
+        column += bw_width(piece);
+        at = end;
     }
     fputc('\n', out);
     bw_arena_free(&arena);
+}
+
+bw_texts bw_sentences(bw_arena *arena, const char *text) {
+    bw_texts sentences = {0};
+    for (const char *at = bw_or(text, ""), *start = at; *at; at += strspn(at, " ")) {
+        start = start ? start : at;
+        at = end_of_piece(at);
+        if (*at && (at == start || at[-1] != '.' || !isupper((unsigned char)at[1])))
+            continue;
+        BW_PUSH(arena, sentences, bw_format(arena, "%.*s", (int)(at - start), start));
+        start = NULL;
+    }
+    return sentences;
+}
+
+const char *bw_path_text(bw_arena *arena, const char *path) {
+    return strchr(path, ' ') ? bw_format(arena, "'%s'", path) : path;
 }
 
 void bw_complain(const char *format, ...) {

@@ -37,8 +37,13 @@ const char *bw_utf8(bw_arena *arena, const char *text);
 size_t bw_width(const char *text);
 /* Writes such a copy, which cannot steer a terminal. */
 void bw_put_plain(FILE *out, const char *text);
-/* Writes plain text and a newline, folded at 80 columns. The cursor stands at `column`. */
+/* Writes plain text and a newline, wrapped at 80 columns. The cursor stands at `column`. A line
+ * never breaks between a number and its unit, or within backticks or single quotes. */
 void bw_put_wrapped(FILE *out, const char *text, size_t column, size_t indent);
+/* Accepts NULL. */
+bw_texts bw_sentences(bw_arena *arena, const char *text);
+/* Quotes a path that has spaces, so that it is not wrapped. */
+const char *bw_path_text(bw_arena *arena, const char *path);
 /* One line on stderr, behind the program's name. */
 __attribute__((format(printf, 1, 2))) void bw_complain(const char *format, ...);
 
@@ -50,7 +55,7 @@ const char *bw_time_text(bw_arena *arena, double seconds);
 const char *bw_volume_text(bw_arena *arena, double bytes);
 /* "0:07", "12:34", "168:00:00". */
 const char *bw_clock_text(bw_arena *arena, double seconds);
-/* A rate without its unit, to at least two significant digits. */
+/* A bandwidth without its unit, to at least two significant digits. */
 const char *bw_rate_text(bw_arena *arena, double gb_per_s);
 
 #endif

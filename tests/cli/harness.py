@@ -83,7 +83,7 @@ def findings(row):
 
 
 def topology(name):
-    """A case of tests/links, with its GPU where the simulator's first card is."""
+    """A case of tests/links, with its GPU where the simulator's first GPU is."""
     *above, gpu = (SOURCE / f"tests/links/{name}.case").read_text().strip().splitlines()
     return "\n".join([*above, "0000:10:00.0" + gpu[gpu.index("|") :]])
 
@@ -156,7 +156,7 @@ class Case(unittest.TestCase):
         return self.run_bwtest(*base, *args, sim=script, **more)
 
     def twin(self, script, *args, **more):
-        """The simulator's first card, opened as two."""
+        """The simulator's first GPU, opened as two."""
         env = {"BWTEST_TWIN_OF": str(SIMULATOR), "BWTEST_BACKEND_PATH": str(TWIN.parent)}
         return self.run_bwtest("--backend=twin", *args, sim=script, **env, **more)
 
@@ -196,7 +196,7 @@ class Case(unittest.TestCase):
         return address
 
     def slots(self, count, **files):
-        """Puts each of the simulator's cards below a root port of its own."""
+        """Puts each of the simulator's GPUs below a root port of its own."""
         for card in range(count):
             self.lay_out(
                 f"""0000:00:{card + 3:02x}.0|8086:a338|060400|16.0 GT/s|16|16.0 GT/s|16
@@ -205,7 +205,7 @@ class Case(unittest.TestCase):
             )
 
     def below_a_switch(self, count, **files):
-        """Puts the simulator's cards below one switch, whose ports are 0000:02:0i.0."""
+        """Puts the simulator's GPUs below one switch, whose ports are 0000:02:0i.0."""
         link = "16.0 GT/s|16|16.0 GT/s|16"
         for card in range(count):
             self.lay_out(
@@ -229,7 +229,7 @@ class Case(unittest.TestCase):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
     def slot(self, speed="16.0", width=16, port_width=16, **files):
-        """Puts the simulator's first card, which can do Gen4 x16, below a root port."""
+        """Puts the simulator's first GPU, which can do Gen4 x16, below a root port."""
         return self.lay_out(
             f"""0000:00:1c.0|8086:a338|060400|{speed} GT/s PCIe|{width}|16.0 GT/s PCIe|{port_width}
                 0000:10:00.0|10de:2204|030000|{speed} GT/s PCIe|{width}|16.0 GT/s PCIe|16""",
@@ -240,10 +240,12 @@ class Case(unittest.TestCase):
 @needs_simulator
 class Live(Case):
     def check(self, script, state, words, *args, status=None, **more):
+        """`words` is the id of a cause, or else a fact that only the text gives."""
         if status is None:
             status = 4 if state in ("faulty", "unproven") else 0
         outcome = self.sim(script, "--check", "--json", *args, status=status, **more)
         health = outcome.health()
         self.assertEqual(health["state"], state, health)
-        self.assertIn(words, f"{health['reason']} {health.get('advice')}")
+        if words not in health["causes"]:
+            self.assertIn(words, f"{health['reason']} {health.get('advice')}")
         return outcome

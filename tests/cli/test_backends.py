@@ -1,4 +1,4 @@
-"""Loading modules, missing parts, and seeing one card through two backends."""
+"""Loading modules, missing parts, and seeing one GPU through two backends."""
 
 import os
 import shlex
@@ -176,4 +176,4 @@ class Matching(Case):
             shim="",
         )
         self.assertIn("direction cuda of link opencl of link ratio", table.words)
-        self.assertEqual(table.out.count("Card 0: "), 1)
+        self.assertEqual(table.out.count("GPU 0: "), 1)

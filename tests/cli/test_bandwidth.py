@@ -27,7 +27,7 @@ class Simulated(Case):
         expected = """pageable/direct/copy pinned/direct/copy mapped/mapped/kernel
             managed/direct/prefetch managed/mapped/fault device/direct/copy"""
         self.assertEqual(cells_of(outcome.rows()), allowed(expected))
-        self.assertEqual({row["bytes"] for row in outcome.rows()}, {32 << 20})  # a small card
+        self.assertEqual({row["bytes"] for row in outcome.rows()}, {32 << 20})  # a small GPU
         self.assertEqual(outcome.row(direction="bidir")["memory"], "pinned")
         self.assertEqual(outcome.row(direction="d2d")["verdict"], "unchecked")
         pinned = outcome.row(memory="pinned", direction="h2d")
@@ -93,7 +93,7 @@ class Simulated(Case):
             [(p["direction"], p["verdict"]) for p in row["parts"]],
             [("h2d", "valid"), ("d2h", "valid")],
         )
-        # With one engine the two take turns, and a sum of their rates would flatter.
+        # With one engine the two are serialized, and a sum of their rates would flatter.
         self.assertAlmostEqual(
             self.sim("one-engine", *both).row()["gb_per_s"], 0.85 * 31.508, delta=0.2
         )
@@ -204,7 +204,7 @@ class Simulated(Case):
         self.slot()
         outcome = self.sim("", "--memory=pageable,pinned", "--access=direct,staged")
         self.assertIn(
-            "Card 0: Simulated GPU (0000:10:00.0) PCIe 4.0 x16, at most 31.5 GB/s", outcome.words
+            "GPU 0: Simulated GPU (0000:10:00.0) PCIe 4.0 x16, at most 31.5 GB/s", outcome.words
         )
         self.assertIn("pinned copy to device 26.7 ±0% 84%", outcome.words)
         self.assertIn(
@@ -233,7 +233,7 @@ class Simulated(Case):
     def test_progress_and_colour_on_a_terminal(self):
         text = self.on_a_terminal(NO_COLOR="")
         self.assertRegex(text, r"\[\d/4\] cuda:0 pinned copy")
-        self.assertIn("\033[1mCard 0", text)
+        self.assertIn("\033[1mGPU 0", text)
         self.assertNotIn("\033[1m", self.on_a_terminal(NO_COLOR="1"))
 
 

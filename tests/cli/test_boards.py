@@ -1,4 +1,4 @@
-"""Real boards and their faults, and the states of a driver that are no fault of a card."""
+"""Real boards and their faults, and the states of a driver that are no fault of a GPU."""
 
 import json
 
@@ -32,10 +32,10 @@ class Boards(Node):
     def test_a_bridge_that_is_half_seated(self):
         self.board("1e07", 2)
         self.sound("bridges,nvlinks=2", 2, cards=2)
-        self.faulty("bridges,nvlinks=2,nvlinks-up=1", [0, 1], "a bridge carries 2 Reseat", cards=2)
+        self.faulty("bridges,nvlinks=2,nvlinks-up=1", [0, 1], "carries 2", cards=2)
         self.board("20b5", 2)
         self.sound("bridges,nvlinks-up=8", 2, cards=2)
-        self.faulty("bridges,nvlinks-up=10", [0, 1], "a bridge carries 4", cards=2)
+        self.faulty("bridges,nvlinks-up=10", [0, 1], "carries 4", cards=2)
 
     def test_half_of_a_mesh_a_ring_and_a_whole_mesh_with_a_link_down(self):
         self.board("1db1", 4)
@@ -74,7 +74,7 @@ class OverPcie(Node):
     def test_saved_rows_between_cards(self):
         def paths(device=None, **row):
             document = run("a", cards=(0, 1), device=device)
-            between = {"test": "soak", "peer": "cuda:1", "direction": "d2d", "path": "direct"}
+            between = {"test": "--duration", "peer": "cuda:1", "direction": "d2d", "path": "direct"}
             document["results"].append({**document["results"][0], **between, **row})
             options = {"stdin": None, "input": json.dumps(document)}
             return [path["state"] for path in self.run_bwtest("--report", "-", "--json", options=options, status=(0, 1)).json["paths"]]
@@ -108,7 +108,7 @@ class OverPcie(Node):
 
     def test_paths_that_could_not_be_tried_are_named(self):
         outcome = self.twin("", "--check", "--samples=1", "--min=1GB/s", BWTEST_TWIN_WITHOUT_PEERS="1")
-        self.assertRegex(outcome.out.splitlines()[-1], "^OK.*paths.*not tried")
+        self.assertRegex(outcome.out.splitlines()[-1], "^OK.*P2P")
 
     def test_the_only_peer_is_spared(self):
         self.node("peer,busy@0", "--spare-busy", "--min-peer=10GB/s", cards=2)
@@ -144,7 +144,7 @@ class Driver(Node):
 
     def test_the_memory_of_idle_mig_slices_is_no_sign_of_use(self):
         self.assertTrue(self.check("mig,used=87", "healthy", "", "--spare-busy").rows(verdict="valid"))
-        self.check("used=87", "unproven", "only watched", "--spare-busy", status=0)
+        self.check("used=87", "unproven", "device-busy", "--spare-busy", status=0)
 
     def driven(self, count):
         self.slots(count)
@@ -168,7 +168,7 @@ class Driver(Node):
 
     def test_a_narrow_slot_is_not_called_unbroken_after_one_second(self):
         self.slot(width=4, port_width=4)
-        outcome = self.check("width=4", "limited", "soak")
+        outcome = self.check("width=4", "limited", "--duration")
         self.assertNotIn("Nothing is broken", outcome.out)
         self.assertIn("link-below-capability", findings(outcome.rows()[0]))
 

@@ -18,7 +18,7 @@ class Survey(Case):
         ] + [
             save(self, "weak.json", "weak", gb_per_s=44),
             save(self, "narrow.json", "narrow", gb_per_s=13, findings=narrow),
-            save(self, "old.json", "old", "Older card", gb_per_s=42),
+            save(self, "old.json", "old", "Older GPU", gb_per_s=42),
         ]
 
     def test_like_cards_are_grouped_and_outliers_listed_worst_first(self):
@@ -28,13 +28,13 @@ class Survey(Case):
                 (group["name"], group["count"], group["median_gb_per_s"])
                 for group in survey["groups"]
             ],
-            [("Test card", 11, 50.3), ("Older card", 1, 42)],
+            [("Test GPU", 11, 50.3), ("Older GPU", 1, 42)],
         )
         self.assertEqual([outlier["host"] for outlier in survey["outliers"]], ["narrow", "weak"])
         words = self.run_bwtest("--report", *self.files).words
         self.assertRegex(
             words,
-            r"narrow: Card 0 \(0000:00:06.0\): .* 74% below the median of 50.3 .*The card is faulty.* weak: Card 0 .* 12 runs, 2 outliers",
+            r"narrow: GPU 0 \(0000:00:06.0\): .* 74% below the median of 50.3 .*The GPU is faulty.* weak: GPU 0 .* 12 runs, 2 outliers",
         )
 
     def test_an_invalid_figure_leads_the_list_and_stays_out_of_the_group(self):

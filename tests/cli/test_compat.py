@@ -160,5 +160,5 @@ class Callers(Case):
 
     def test_a_stray_word_and_findings_go_to_standard_error(self):
         outcome = self.sim("efficiency=0.4", "--compat=bandwidthTest", "--htod", "/var/log/x")
-        self.assertRegex(outcome.err, "warning: '/var/log/x' is no option.*\n.*slow: ")
+        self.assertRegex(outcome.err, "warning: '/var/log/x' is not an option.*\n.*slow: ")
         self.assertIn("Result = PASS", outcome.out)

@@ -46,14 +46,14 @@ class Commands(Case):
 
         self.assertEqual(check(""), "")
         drain = r"^scontrol\|update\|NodeName=n1\|State=DRAIN\|Reason=bwtest: "
-        self.assertRegex(check("drop-byte"), drain + "Card 0 .* faulty")
+        self.assertRegex(check("drop-byte"), drain + "GPU 0 .* faulty")
         self.assertRegex(check("", more="--expect-cards=2"), drain + "1 GPU found")
         self.assertRegex(check("", more="--output=/dev/full", status=1), "^logger.*cannot write")
 
     def test_the_rule_of_node_problem_detector(self):
         (rule,) = json.loads((DEPLOY / "node-problem-detector.json").read_text())["rules"]
         out = self.shell("", *rule["args"], more="--output=%h.json", NODE_NAME="n1")
-        self.assertEqual(out, "OK: 1 card healthy\n")
+        self.assertEqual(out, "OK: 1 GPU healthy\n")
         self.assertTrue((self.dir / "n1.json").exists())
         self.shell("drop-byte", *rule["args"], NODE_NAME="n1", status=1)
 

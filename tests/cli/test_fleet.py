@@ -24,7 +24,7 @@ class Presence(Case):
         for args in [], ["--backend=cuda"], ["--device=all"]:
             self.assertEqual(
                 self.failed("cards=2,first=1", *args),
-                "Card 0 (0000:10:00.0): it is in the baseline, and is gone",
+                "GPU 0 (0000:10:00.0): it is in the baseline, and is gone",
             )
         self.run_bwtest(*PINNED, "--baseline=old.json", "--device=0", sim="cards=2")
 
@@ -33,7 +33,7 @@ class Presence(Case):
         opencl = "--backend=opencl", *PINNED, "--link=none"
         self.run_bwtest(*opencl, "--output=old.json", shim="as-gpu,khr-pci")
         failed = self.run_bwtest(*opencl, "--baseline=old.json", shim="", status=4).words
-        self.assertRegex(failed, "no row is in the baseline.*is gone")
+        self.assertRegex(failed, "none of its tests is in the baseline.*is gone")
 
     def test_a_new_check_replaces_only_its_own_kind(self):
         self.run_bwtest(
@@ -58,7 +58,7 @@ class Baseline(Case):
     def test_another_model_is_noted(self):
         old = f"--baseline={save(self, 'old.json', card='Older card')}"
         self.assertIn(
-            "another model: Older card",
+            "Older card",
             self.run_bwtest("--report", save(self, "new.json"), old).words,
         )
 
@@ -79,7 +79,7 @@ class Outliers(Case):
         self.assertEqual(
             [(o["host"], o["pci"], o["problem"][:13]) for o in survey["outliers"]],
             [
-                ("few", None, "it has 1 card"),
+                ("few", None, "it has 1 GPU,"),
                 ("lost", "0000:11:00.0", "unseen: its d"),
                 ("slow", "0000:11:00.0", "6.3 GB/s, 76%"),
                 ("small", "0000:10:00.0", "its default s"),
@@ -90,5 +90,5 @@ class Outliers(Case):
         self.assertEqual(page.count('r="5" class="bad"'), 2)
         last = self.run_bwtest("--report", *files, "--check", status=4).out.splitlines()[-1]
         self.assertEqual(
-            last, "FAIL: 2 hosts: slow (faulty), lost (card missing); look at few, small"
+            last, "FAIL: 2 hosts: slow (faulty), lost (GPU missing); warnings: few, small"
         )

@@ -47,7 +47,7 @@ class Hardware(unittest.TestCase):
 
     def test_beyond_4_gib(self):
         if min(device["memory_bytes"] for device in gpus()) < 20 << 30:
-            self.skipTest("needs 20 GiB on the card")
+            self.skipTest("needs 20 GiB on the GPU")
         self.assert_sound(
             "--memory=pinned,mapped", "--htod", "--dtod", "--size=4294971393", "--samples=1"
         )

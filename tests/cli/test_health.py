@@ -1,4 +1,4 @@
-"""Each state of a card, and the machines that must not get a better one."""
+"""Each state of a GPU, and the machines that must not get a better one."""
 
 import json
 import re
@@ -16,7 +16,7 @@ class States(Live):
         self.assertEqual([row["direction"] for row in outcome.rows()], ["h2d", "d2h"])
         self.assertEqual(
             self.sim("", "--check").out.splitlines(),
-            [f"Card 0 (0000:10:00.0) healthy: {outcome.health()['reason']}", "OK: 1 card healthy"],
+            [f"GPU 0 (0000:10:00.0) healthy: {outcome.health()['reason']}", "OK: 1 GPU healthy"],
         )
 
     def test_rates(self):
@@ -26,7 +26,7 @@ class States(Live):
         self.check("down=0.38", "faulty", "downloads reach 32%")
         outcome = self.check("down=0.57", "limited", "downloads reach 48%")
         self.assertEqual(outcome.health()["causes"], ["slow", "lopsided"])
-        self.check("up=0.8", "healthy", "uploads are the weak side")
+        self.check("up=0.8", "healthy", "lopsided")
 
     def test_a_busy_host_is_named_as_the_limit_and_costs_no_further_tries(self):
         outcome = self.check("gen=3,efficiency=0.6", "healthy", "the host is the limit")
@@ -48,7 +48,7 @@ class States(Live):
 
     def test_wrong_bytes_from_the_cache_are_not_lost(self):
         self.slot()
-        self.check("efficiency=0.4,drop-byte-of=4194304", "faulty", "wrong bytes", status=3)
+        self.check("efficiency=0.4,drop-byte-of=4194304", "faulty", "data-mismatch", status=3)
 
     def test_a_remote_node_explains_a_rate_down_to_a_tenth(self):
         if "define HAVE_NUMA" not in (BUILD / "config.h").read_text():
@@ -59,7 +59,7 @@ class States(Live):
         self.check("nodes=2,policy=1,efficiency=0.04", "faulty", "reach 2%")
 
     def test_one_direction_proves_an_upper_bound(self):
-        self.check("efficiency=0.49", "unproven", "48% of an upper bound")
+        self.check("efficiency=0.49", "unproven", "48%")
         self.check("up=0.5", "limited", "uploads reach 42% of the link")
         self.check("up=0.3", "faulty", "uploads reach 25% of the link")
 
@@ -69,17 +69,17 @@ class States(Live):
         self.assertEqual(outcome.json["devices"][0]["link"]["limit_gb_per_s"], 450)
         self.assertEqual([(r["verdict"], r["findings"]) for r in outcome.rows()], [("valid", [])] * 2)
         self.check("c2c,efficiency=0.4", "faulty", "reach 39%")
-        self.check("c2c,efficiency=1.2", "unproven", "false figure", status=3)
+        self.check("c2c,efficiency=1.2", "unproven", "exceeds-link", status=3)
         self.check("c2c,c2c-unrated,efficiency=0.4", "healthy", "gives no limit")
 
     def test_a_card_with_no_link(self):
-        self.check("integrated", "healthy", "its bytes verify")
-        self.check("integrated,drop-byte", "faulty", "wrong bytes", status=3)
+        self.check("integrated", "healthy", "no link")
+        self.check("integrated,drop-byte", "faulty", "data-mismatch", status=3)
 
     def test_both_ways_at_a_third(self):
         self.slot()
         outcome = self.check(
-            "duplex=0.41", "limited", "both ways at once", "--direction=bidir", "--memory=pinned"
+            "duplex=0.41", "limited", "lopsided", "--direction=bidir", "--memory=pinned"
         )
         self.assertEqual(findings(outcome.row(direction="bidir")), {"slow", "lopsided"})
 
@@ -92,7 +92,7 @@ class States(Live):
 
     def test_failures(self):
         self.slot()
-        self.check("flip-down=4", "faulty", "wrong bytes", status=3)
+        self.check("flip-down=4", "faulty", "data-mismatch", status=3)
         for fault, words in ("hang", "hung"), ("abort", "crashed"), ("sticky", "device error"):
             sizes = "--size=16M,17M", "--timeout=4"
             self.check(f"{fault}={17 << 20}", "faulty", words, *sizes, status=1)
@@ -104,7 +104,7 @@ class States(Live):
     def test_link_errors_in_either_direction(self):
         self.slot()
         for script in "replays", "bad-tlps=1":
-            outcome = self.check(script, "faulty", "a terabyte Check any riser")
+            outcome = self.check(script, "faulty", "link-errors")
             self.assertEqual(outcome.health()["causes"], ["link-errors"])
 
     def test_link_errors_during_peer_rows_blame_the_card_that_has_them(self):
@@ -116,7 +116,7 @@ class States(Live):
         self.slot()
         for args in ["--htod"], ["--direction=bidir"], ["--test=overlap"], ["--htod", "--link=none"]:
             outcome = self.sim("errors-per-gb=1000", "--memory=pinned", "--size=16M", *args, "--json")
-            rate = float(re.search(r"or (\d+) a terabyte", outcome.health()["reason"])[1])
+            rate = float(re.search(r"(\d+) per terabyte", outcome.health()["reason"])[1])
             self.assertAlmostEqual(rate / 1e6, 1, delta=0.1, msg=args)
 
     def test_earlier_errors_are_on_the_page_and_do_not_count(self):
@@ -126,17 +126,17 @@ class States(Live):
         self.assertIn("replays 7, aer-correctable 1800", (self.dir / "r.html").read_text())
 
     def test_doubtful_or_missing_evidence(self):
-        self.check("efficiency=0.4", "unproven", "39% of an upper bound")
-        self.check("no-nvml", "unproven", "no limit")
+        self.check("efficiency=0.4", "unproven", "39%")
+        self.check("no-nvml", "unproven", "--min")
         self.slot()
-        self.check("", "unproven", "false figure", "--link=gen2x16", status=3)
+        self.check("", "unproven", "exceeds-link", "--link=gen2x16", status=3)
         self.check("", "unproven", "no large pinned", "--exclude=pinned", "--memory=pageable")
         one_way = self.sim("", "--memory=pinned", "--htod", "--json")
         self.assertEqual(one_way.health()["state"], "unproven")
 
     def test_a_minimum_is_the_proof_only_where_no_limit_is_sure(self):
         self.check("no-nvml", "healthy", "meet --min", "--min=20GB/s")
-        self.check("no-nvml", "unproven", "no limit", "--min=30GB/s")
+        self.check("no-nvml", "unproven", "--min", "--min=30GB/s")
         self.check("c2c,efficiency=0.3", "healthy", "meet --min", "--min=100GB/s")
         self.check("up=0.3", "healthy", "meet --min", "--min=7GB/s")
         self.check("efficiency=0.4", "healthy", "meet --min", "--min=12GB/s")
@@ -169,8 +169,8 @@ class States(Live):
     def test_health_leaves_the_exit_status_alone_unless_asked(self):
         self.slot()
         outcome = self.sim("efficiency=0.1", "--memory=pinned")
-        self.assertTrue(outcome.out.startswith("Card 0 (0000:10:00.0) faulty: uploads reach"))
-        self.assertIn("The card or its link is faulty", outcome.words)
+        self.assertTrue(outcome.out.startswith("GPU 0 (0000:10:00.0) faulty: uploads reach"))
+        self.assertIn("The GPU or its link is faulty", outcome.words)
 
     def test_wrong_bytes_blame_the_card_that_is_in_every_bad_pair(self):
         outcome = self.sim(
@@ -201,7 +201,7 @@ class Causes(Live):
 
     def test_what_could_not_be_read_is_said(self):
         self.slot()
-        self.assertRegex(self.slow("efficiency=0.6"), "No cause was found.*Not read.*payload")
+        self.assertRegex(self.slow("efficiency=0.6"), "No cause was found.*root.*payload")
 
     def test_a_setting_is_named_only_when_it_is_there_and_fits(self):
         self.slot()
@@ -220,7 +220,7 @@ class Causes(Live):
         self.redirect("0000:00:01.0")
         self.assertNotIn("ACS sends", self.sim(*args).words)
         self.redirect("0000:02:00.0")
-        self.assertRegex(self.sim(*args).words, "slow: Card 0 .*ACS sends.*Resizable BAR")
+        self.assertRegex(self.sim(*args).words, "slow: GPU 0 .*ACS sends.*Resizable BAR")
 
     def test_cards_together_get_a_remark(self):
         outcome = self.sim(
@@ -246,15 +246,15 @@ class Machines(Live):
         script = "cards=3,efficiency@1=0.1,busy@2,efficiency@2=0.4"
         lines = self.sim(script, "--check", status=4).out.splitlines()
         self.assertEqual(
-            [line.split()[3] for line in lines[:3]], ["healthy:", "faulty:", "unproven:"]
+            [line.split()[3] for line in lines if line.startswith("GPU")], ["healthy:", "faulty:", "unproven:"]
         )
-        self.assertRegex(lines[3], r"^FAIL: Card 1 \(0000:11:00.0\) faulty: .* \(and 1 more\)$")
+        self.assertRegex(lines[-1], r"^FAIL: GPU 1 \(0000:11:00.0\) faulty: .* \(and 1 more\)$")
         self.assertLessEqual(len(lines[3]), 100)
         table = self.sim(script, "--memory=pinned")
         self.assertEqual(
-            re.findall(r"(?m)^Card \d \(.*?\) \w+:", table.out), [l[: l.index(": ") + 1] for l in lines[:3]]
+            re.findall(r"(?m)^GPU \d \(.*?\) \w+:", table.out), [l[: l.index(": ") + 1] for l in lines[:3]]
         )
-        self.assertIn("1 card faulty, 1 unproven, 1 healthy.", table.words)
+        self.assertIn("1 GPU faulty, 1 unproven, 1 healthy.", table.words)
         self.assertRegex(table.words, r"bwtest [\d.]+; driver 999.1; Linux ")
 
     def test_a_gpu_that_no_backend_sees(self):
@@ -303,7 +303,7 @@ class Machines(Live):
         ):
             self.assertRegex(metrics, f"\nbwtest_{series}\n")
         self.assertRegex(metrics, r'bwtest_link_errors{.*counter="replays"} [1-9]\d')
-        self.assertIn(',faulty,"runs at Gen4 x4', (self.dir / "r.csv").read_text())
+        self.assertIn(',faulty,"the link is downtrained (Gen4 x4', (self.dir / "r.csv").read_text())
 
 
 class Saved(Case):
@@ -318,7 +318,7 @@ class Saved(Case):
         for name, weak in ("h100-even", False), ("h200-weak-upload", True), ("format-1", False):
             out = self.run_bwtest("--check", "--report", SOURCE / f"tests/data/{name}.json").out
             self.assertEqual(
-                (" healthy: " in out, "uploads are the weak side" in out), (True, weak)
+                (" healthy: " in out, "slower direction" in out), (True, weak)
             )
 
     def test_each_threshold_from_both_sides(self):

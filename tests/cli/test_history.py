@@ -1,4 +1,4 @@
-"""Many runs of one fleet: each card counts once, and its older runs are its history."""
+"""Many runs of one fleet: each GPU counts once, and its older runs are its history."""
 
 import copy
 import json
@@ -13,7 +13,7 @@ DAY = 86400
 
 
 def run(host, day=0, cards=(0,), rate=55, seconds=0, uuid=None, device=None, **more):
-    """A sound run. `rate` and `device` may be dictionaries by card."""
+    """A healthy run. `rate` and `device` may be dictionaries by GPU."""
     stamp = time.gmtime(1_790_000_000 + day * DAY + seconds)
     document = {"schema": 1, "complete": True, "host": host, "devices": [], "results": []}
     document["time"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", stamp)
@@ -58,7 +58,7 @@ class Fleet(Case):
 class Counting(Fleet):
     def test_twelve_weeks_of_one_node_are_eight_cards(self):
         self.keep(*[run("a", 7 * week, range(8)) for week in range(12)])
-        self.assertEqual(self.gate(), ["OK: 8 cards healthy"])
+        self.assertEqual(self.gate(), ["OK: 8 GPUs healthy"])
         survey = self.run_bwtest("--report", "runs", "--json").json
         self.assertEqual((len(survey["runs"]), survey["groups"][0]["count"]), (12, 8))
         metrics = self.run_bwtest("--report", "runs", "--format=prometheus").out
@@ -77,13 +77,13 @@ class Counting(Fleet):
     def test_a_run_of_one_card_clears_only_that_card(self):
         self.keep(run("a", 0, range(3), {1: 10, 2: 10}), run("a", 1, [1], selection=["1"]))
         lines = self.gate(status=4)
-        self.assertRegex(lines[0], r"^a: Card 2 \S+ faulty")
-        self.assertEqual(lines[1], "1 card faulty, 2 healthy")
+        self.assertRegex(lines[0], r"^a: GPU 2 \S+ faulty")
+        self.assertEqual(lines[1], "1 GPU faulty, 2 healthy")
         self.keep(run("a", 2, [2], selection=["2"]))
-        self.assertEqual(self.gate(), ["OK: 3 cards healthy"])
+        self.assertEqual(self.gate(), ["OK: 3 GPUs healthy"])
 
     def test_a_spared_card_keeps_its_last_verdict(self):
-        for rate, status, last in (10, 4, "FAIL: a: Card 0"), (55, 0, "OK: 1 card healthy"):
+        for rate, status, last in (10, 4, "FAIL: a: GPU 0"), (55, 0, "OK: 1 GPU healthy"):
             self.forget()
             self.keep(run("a", 0, rate=rate), spared("a", 1))
             self.assertIn(last, self.gate(status=status)[-1])
@@ -96,33 +96,33 @@ class Counting(Fleet):
 
     def test_a_replaced_card_no_longer_fails(self):
         self.keep(run("a", 0, rate=10, uuid="GPU-old"), run("a", 1, uuid="GPU-new"))
-        self.assertEqual(self.gate(), ["OK: 1 card healthy"])
+        self.assertEqual(self.gate(), ["OK: 1 GPU healthy"])
 
     def test_a_node_that_has_lost_its_cards_fails(self):
         self.keep(run("a", 0), run("a", 1, [], complete=False))
         self.assertEqual(self.gate(status=1)[-1], "FAIL: a: no GPU was found")
         self.keep(run("a", 2))
-        self.assertEqual(self.gate(), ["OK: 1 card healthy"])
+        self.assertEqual(self.gate(), ["OK: 1 GPU healthy"])
 
     def test_a_moved_card_counts_once_and_its_old_slot_stays_suspect(self):
         self.keep(run("a", 0, uuid="GPU-1"), run("b", 1, uuid="GPU-1"))
-        self.assertEqual(self.gate(), ["OK: 1 card healthy"])
+        self.assertEqual(self.gate(), ["OK: 1 GPU healthy"])
         self.forget()
         self.keep(run("a", 0, rate=10, uuid="GPU-1"), run("b", 1, uuid="GPU-1"))
-        self.assertIn("FAIL: a: Card 0", self.gate(status=4)[-1])
+        self.assertIn("FAIL: a: GPU 0", self.gate(status=4)[-1])
 
     def test_hosts_that_share_a_uuid_at_once_have_a_card_each(self):
         self.keep(*[run(host, seconds=n, uuid="GPU-0") for n, host in enumerate("abc")])
-        self.assertEqual(self.gate(), ["OK: 3 cards healthy"])
+        self.assertEqual(self.gate(), ["OK: 3 GPUs healthy"])
 
     def test_cards_of_one_run_that_share_a_uuid_all_count(self):
         self.keep(*[run("a", day, range(3), {0: 10}, uuid="GPU-0") for day in range(2)])
-        self.assertEqual(self.gate(status=4)[1], "1 card faulty, 2 healthy")
+        self.assertEqual(self.gate(status=4)[1], "1 GPU faulty, 2 healthy")
 
     def test_a_card_that_a_later_job_was_not_given_still_counts(self):
         hidden = [{"pci": "0000:11:00.0", "reason": "a variable hides it", "hidden": True}]
         self.keep(run("a", 0, range(2), {1: 10}), run("a", 1, unseen=hidden))
-        self.assertEqual(self.gate(status=4)[1], "1 card faulty, 1 healthy")
+        self.assertEqual(self.gate(status=4)[1], "1 GPU faulty, 1 healthy")
 
     def test_a_run_that_was_cut_short_is_made_up_for(self):
         self.keep(run("a", 0, complete=False), spared("a", 1))
@@ -134,7 +134,7 @@ class Counting(Fleet):
 
     def test_the_tasks_of_one_job_do_not_outdate_each_other(self):
         self.keep(run("a", cards=[0], rate=10, rank=0), run("a", cards=[1], seconds=5, rank=1))
-        self.assertEqual(self.gate(status=4)[1], "1 card faulty, 1 healthy")
+        self.assertEqual(self.gate(status=4)[1], "1 GPU faulty, 1 healthy")
 
     def test_a_report_in_its_own_folder_changes_nothing(self):
         self.keep(run("a"), run("b"))
@@ -158,7 +158,7 @@ class Trends(Fleet):
         return self.problems(*[run("a", 7 * week, rate=rate) for week, rate in enumerate(rates)])
 
     def test_a_fall_beside_noise_that_is_as_large(self):
-        fallen = ["a: its rate to the device has fallen by 13%, from 55.0 to 48.0 GB/s"]
+        fallen = ["a: its bandwidth to the device has fallen by 13%, from 55.0 to 48.0 GB/s"]
         self.assertEqual(self.weeks(55, 55, 55, 48), fallen)
         self.assertIn("has fallen", self.weeks(*range(56, 44, -1))[0])
         self.assertEqual(self.weeks(55, 48, 56, 49, 55, 48), [])
@@ -198,14 +198,14 @@ class Trends(Fleet):
             document["results"].append({**document["results"][0], "test": "soak", **row})
             return document
 
-        wrong = [{"id": "data-mismatch", "message": "wrong bytes"}]
+        wrong = [{"id": "data-mismatch", "message": "corrupted data"}]
         failed = soak(0, verdict="invalid", verified=False, findings=wrong)
         self.assertEqual(self.problems(failed, run("a", 1), status=3), ["a: INVALID"])
         self.assertEqual(self.problems(failed, soak(1), run("a", 2)), [])
 
     def test_fewer_cards_than_before(self):
         self.assertEqual(
-            self.problems(run("a", 0, range(2)), run("a", 1)), ["a: it has 1 card, and had 2 before"]
+            self.problems(run("a", 0, range(2)), run("a", 1)), ["a: it has 1 GPU, and had 2 before"]
         )
 
     def test_a_host_that_has_fallen_silent(self):
@@ -224,8 +224,8 @@ class Trends(Fleet):
         self.assertEqual(
             self.problems(node("a"), node("b"), node("c", board={"vbios": "95.00"}), old),
             [
-                "c: its VBIOS is 95.00, and most cards of its model have 96.00",
-                "d: its driver is 570, and most cards of its model have 580",
+                "c: its VBIOS is 95.00, and most GPUs of its model have 96.00",
+                "d: its driver is 570, and most GPUs of its model have 580",
             ],
         )
         self.assertEqual(self.problems(node("a"), old), [])
@@ -239,9 +239,9 @@ class Gate(Fleet):
         self.assertEqual([line[:5] for line in lines[:-2]], ["gpu09", "gpu05", "gpu40"] + ["gpu03"] * 8)
         self.assertEqual(
             lines[-1],
-            "FAIL: 3 hosts: gpu09 (faulty), gpu05 (card missing), gpu40 (no result); look at gpu03",
+            "FAIL: 3 hosts: gpu09 (faulty), gpu05 (GPU missing), gpu40 (no result); warnings: gpu03",
         )
-        self.assertRegex(self.gate(status=4)[-1], "^FAIL: gpu09: Card 2 .*; look at gpu05, gpu03$")
+        self.assertRegex(self.gate(status=4)[-1], "^FAIL: gpu09: GPU 2 .*; warnings: gpu05, gpu03$")
 
     def test_many_names_are_counted(self):
         self.keep(run("gpu001"))

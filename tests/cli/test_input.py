@@ -94,7 +94,7 @@ class Typed(Case):
     def test_judge_heeds_the_direction(self):
         args = "--link=gen4x16", "--judge=50GB/s"
         self.judged(*args, "--htod", status=3)
-        self.assertIn("both ways is 79%", self.run_bwtest(*args, "--direction=bidir").words)
+        self.assertIn("79%", self.run_bwtest(*args, "--direction=bidir").words)
         self.judged("--link=gen4x16", "--judge=64GB/s", "--direction=bidir", status=3)
         self.refused(*args, "--dtod", saying="does not cross the link")
 

@@ -105,8 +105,8 @@ class Writing(Case):
             "a.csv": "host,",
             "a.HTML": "<!DOCTYPE",
             "a.prom": "# HELP",
-            "a": "Card 0",
+            "a": "GPU 0",
         }
-        self.assertIn("Card 0", self.report(*[f"--output={name}" for name in starts]).out)
+        self.assertIn("GPU 0", self.report(*[f"--output={name}" for name in starts]).out)
         for name, start in starts.items():
             self.assertTrue((self.dir / name).read_text().startswith(start), name)

@@ -19,7 +19,7 @@ class LastLine(Case):
         )
         self.assertRegex(
             self.last("drop-byte", "--output=/dev/full", status=3),
-            r"^FAIL: Card 0 \S+ faulty.*\(and 1 more\)$",
+            r"^FAIL: GPU 0 \S+ faulty.*\(and 1 more\)$",
         )
 
     def test_what_is_refused_before_measuring(self):
@@ -44,7 +44,7 @@ class NodeProblemDetector(Case):
         return out
 
     def test_passing(self):
-        self.assertEqual(self.npd("cards=2"), "OK: 2 cards healthy\n")
+        self.assertEqual(self.npd("cards=2"), "OK: 2 GPUs healthy\n")
         self.assertEqual(self.npd("", "--test=latency,bandwidth", "--output=a.json")[:3], "OK:")
 
     def test_a_faulty_or_missing_card_is_1(self):

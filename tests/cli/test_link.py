@@ -25,9 +25,9 @@ class LinkOf(Case):
 
     def test_the_drawing_marks_the_limit_and_what_is_left_out(self):
         drawn = self.link_of((CASES / "thunderbolt.case").read_text()).out
-        self.assertRegex(drawn, r"0000:03:00.0 .*Gen3 x4 \(can do Gen4 x4\)  <- limits")
+        self.assertRegex(drawn, r"0000:03:00.0 .*Gen3 x4 \(capable of Gen4 x4\)  <- limits")
         self.assertEqual(drawn.count("left out: a tunnel"), 2)
-        self.assertIn("at most 3.9 GB/s each way (path partly hidden)", drawn)
+        self.assertIn("at most 3.9 GB/s per direction (upper bound)", drawn)
 
     def test_every_gpu(self):
         self.run_bwtest("--sysfs=sys", "--link-of=all", status=1)

@@ -1,4 +1,4 @@
-"""From a file to the card, and the fast way to pin."""
+"""From a file to the GPU, and the fast way to pin."""
 
 import json
 import mmap

@@ -1,17 +1,17 @@
-"""A link below what its card can do, on each kind of machine, and the advice that its owner gets."""
+"""A link below what its GPU can do, on each kind of machine, and the advice that its owner gets."""
 
 import shutil
 
 from harness import GUEST, Live, findings, topology
 
 DESKTOP, NOTEBOOK, ALL_IN_ONE, SERVER, MINI_PC = 3, 10, 13, 23, 35
-HANDS_ON = "(?i)reseat|move the card|riser"
+HANDS_ON = "(?i)reseat|move the GPU|riser"
 
 
 class Links(Live):
     def test_a_bad_riser_and_a_narrow_slot_read_differently(self):
         self.slot(width=4)
-        outcome = self.check("width=4", "faulty", "runs at Gen4 x4, and both ends can do x16")
+        outcome = self.check("width=4", "faulty", "Gen4 x4, capable of x16")
         self.assertIn("reseat", outcome.health()["advice"])
         self.slot(width=4, port_width=4)
         outcome = self.check("width=4", "limited", "in a narrower slot")
@@ -24,7 +24,7 @@ class Links(Live):
 
     def test_a_lost_generation(self):
         self.slot("8.0")
-        self.check("gen=3", "faulty", "both ends can do Gen4")
+        self.check("gen=3", "faulty", "capable of Gen4")
 
     def test_an_expected_link(self):
         self.slot(width=8)
@@ -40,7 +40,7 @@ class Links(Live):
 
     def test_a_given_link_hides_nothing(self):
         self.slot(width=4)
-        self.check("width=4", "faulty", "both ends can do x16", "--link=gen4x4")
+        self.check("width=4", "faulty", "capable of x16", "--link=gen4x4")
         table = self.sim("width=4", "--memory=pinned", "--link=none")
         self.assertIn("no limit (--link); detected: PCIe 4.0 x4", table.words)
 
@@ -48,7 +48,7 @@ class Links(Live):
         for name, script, state, words in [
             ("chipset-uplink", "width=4", "limited", "behind a chipset's uplink"),
             ("thunderbolt", "gen=3,width=4", "limited", "over Thunderbolt"),
-            ("guest-sees-only-the-card", "", "unproven", "of an upper bound"),
+            ("guest-sees-only-the-card", "", "unproven", "upper bound"),
             ("amd-on-card-switch", "width=8", "limited", "in a narrower slot"),
         ]:
             shutil.rmtree(self.dir / "sys")
@@ -57,7 +57,7 @@ class Links(Live):
 
     def test_a_switch_that_lost_lanes_above_the_card(self):
         self.lay_out(topology("chipset-uplink").replace("1022:57a", "1000:c01"))
-        outcome = self.check("width=4", "faulty", "has an uplink that runs at Gen4 x4")
+        outcome = self.check("width=4", "faulty", "0000:00:01.2")
         self.assertNotIn("reseat", outcome.out.lower())
 
     def test_a_guest_is_never_faulty_for_its_width(self):
@@ -95,10 +95,10 @@ class Chassis(Live):
             self.assertNotRegex(outcome.out, HANDS_ON)
 
     def test_half_a_link_is_a_fault_only_where_nobody_shares_lanes(self):
-        self.on(DESKTOP, "limited", "share its lanes", width=8)
-        self.on(DESKTOP, "limited", "firmware may cap", "8.0")
+        self.on(DESKTOP, "limited", "M.2", width=8)
+        self.on(DESKTOP, "limited", "speed setting", "8.0")
         self.on(DESKTOP, "faulty", "--expect-link", width=4)
-        self.on(DESKTOP, "faulty", "both ends can do Gen4 x16", "8.0", 8)
+        self.on(DESKTOP, "faulty", "capable of Gen4 x16", "8.0", 8)
         self.on(DESKTOP, "faulty", "link errors", width=8, script="replays")
         self.assertNotRegex(self.on(MINI_PC, "limited", "M.2", width=8).out, HANDS_ON)
         self.assertNotRegex(self.on(MINI_PC, "limited", "no more", "16.0", 4, 4).out, HANDS_ON)
@@ -114,9 +114,9 @@ class Chassis(Live):
         self.slots(2)
         for address in "0000:00:03.0", "0000:10:00.0":
             self.put(f"bus/pci/devices/{address}/current_link_width", "8\n")
-        self.check("cards=2,width@0=8", "faulty", "narrower than the identical card 1")
+        self.check("cards=2,width@0=8", "faulty", "narrower than the identical GPU 1")
         self.put("bus/pci/devices/0000:00:04.0/device", "0xa339\n")
-        self.check("cards=2,width@0=8", "limited", "share its lanes")
+        self.check("cards=2,width@0=8", "limited", "M.2")
 
 
 class Special(Live):
@@ -125,14 +125,14 @@ class Special(Live):
         self.lay_out(topology("thunderbolt").replace("8.0 GT/s", "16.0 GT/s"))
         self.check("width=4,efficiency=0.355", "limited", "Thunderbolt")
         self.check("width=4,efficiency=0.192", "limited", "Thunderbolt")
-        self.check("width=4,efficiency=0.188", "unproven", "of an upper bound")
+        self.check("width=4,efficiency=0.188", "unproven", "upper bound")
 
     def test_an_instinct_behind_its_own_switch(self):
         self.lay_out("""0000:00:01.1|1022:1483|060400|16.0 GT/s|4|16.0 GT/s|16
                         0000:01:00.0|1022:14c7|060400|16.0 GT/s|4|16.0 GT/s|16
                         0000:02:00.0|1022:14c8|060400|16.0 GT/s|16|16.0 GT/s|16
                         0000:10:00.0|1002:740f|038000|16.0 GT/s|16|16.0 GT/s|16""")
-        self.check("width=4", "faulty", "runs at Gen4 x4, and both ends can do x16")
+        self.check("width=4", "faulty", "Gen4 x4, capable of x16")
 
     def test_a_nominal_link_is_known_by_the_gpus_id(self):
         for ids, words in ("2e12", "with no link"), ("2342", "on NVLink"):
@@ -149,7 +149,7 @@ class Special(Live):
         self.assertIn("fallen off", self.check("mig", "healthy", "", status=4).out)
 
     def test_no_fabric_manager(self):
-        for _ in "no card in sysfs", "one that is unseen":
+        for _ in "no GPU in sysfs", "one that is unseen":
             last = self.sim("no-fabric-manager", "--check", status=1).out.splitlines()[-1]
             self.assertIn("Fabric Manager is not running", last)
             self.slot()

@@ -1,4 +1,4 @@
-"""Where pages land, on the simulator's two nodes. Its cards 0 and 1 are on nodes 0 and 1."""
+"""Where pages land, on the simulator's two nodes. Its GPUs 0 and 1 are on nodes 0 and 1."""
 
 import os
 import unittest
@@ -26,7 +26,7 @@ class TwoNodes(Case):
     def test_every_node_against_every_card(self):
         args = "--test=numa", "--size=16M", "--samples=1", "--output=r.json"
         table = self.sim("cards=2,nodes=2", *args)
-        self.assertIn("cuda:0: use node 0 (numactl -N 0 -m 0), which is 6", table.words)
+        self.assertIn("cuda:0: use node 0 (`numactl -N 0 -m 0`), which is 6", table.words)
         self.assertIn("cuda:1: use node 1", table.words)
         rows = self.run_bwtest("--report", "r.json", "--json").rows()
         self.assertEqual(

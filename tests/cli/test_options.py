@@ -37,7 +37,7 @@ class BadInput(Case):
             ("--mode=shmoo --size=1M", "cannot be combined"),
             ("--trace=t.json", "needs --test=overlap"),
             ("--output=%x.json", "%h"),
-            ("--sysfs=gone", "a folder that exists"),
+            ("--sysfs=gone", "a directory that exists"),
             ("--report", "at least one file"),
             ("stray", "unexpected argument 'stray'"),
         ]:
@@ -50,7 +50,7 @@ class BadInput(Case):
     @needs_simulator
     def test_an_unknown_device_is_not_replaced_by_another(self):
         for name in "1", "cuda:7", "0000:99:00.0", "GPU-1234":
-            self.refused("--backend=cuda", f"--device={name}", saying="cuda:0 (card 0)", sim="")
+            self.refused("--backend=cuda", f"--device={name}", saying="cuda:0 (GPU 0)", sim="")
 
     @needs_simulator
     def test_a_selection_with_no_test(self):

@@ -1,4 +1,4 @@
-"""What befalls bwtest itself is not held against a card."""
+"""What befalls bwtest itself is not compared with a GPU."""
 
 import json
 import os
@@ -71,7 +71,7 @@ class Troubles(Live):
         self.assertNotRegex(outcome.out, "Add --check|--size")
 
     def test_slow_progress_is_no_hang(self):
-        self.check("", "unproven", "still at work", "--samples=100000", "--timeout=2", status=1)
+        self.check("", "unproven", "cut-short", "--samples=100000", "--timeout=2", status=1)
 
     def test_a_worker_that_is_stopped_has_not_hung(self):
         process = self.start("--backend=cuda", "--check", "--timeout=2", sim=f"hang={16 << 20}")

@@ -1,4 +1,4 @@
-"""Each fault of a path between cards, beside the sound machine that looks most like it."""
+"""Each fault of a path between GPUs, beside the healthy machine that looks most like it."""
 
 from harness import Live, findings
 
@@ -7,7 +7,7 @@ QUICK = "--samples=1"
 
 class Node(Live):
     def node(self, script, *args, cards=4, status=0):
-        """The copies of a card with 96 MiB are of 16 MiB, the least that counts."""
+        """The copies of a GPU with 96 MiB are of 16 MiB, the least that counts."""
         return self.sim(f"{script},cards={cards},memory=96", "--check", QUICK, "--json", *args, status=status)
 
     def having(self, outcome, state):
@@ -71,14 +71,14 @@ class SoundLayouts(Node):
 class Faults(Node):
     def test_copies_that_deliver_nothing_name_the_setting_and_the_way_round(self):
         self.below_a_switch(4)
-        self.faulty("peer,peer-lost", [0, 1, 2, 3], "wrong bytes, or none.*run as root", status=3)
+        self.faulty("peer,peer-lost", [0, 1, 2, 3], "corrupts.*run as root", status=3)
         self.redirect("0000:02:01.0")
         self.faulty("peer,peer-lost=102", [1, 2], "ACS redirects.*NCCL_P2P_DISABLE", status=3)
         self.put("bus/pci/devices/0000:10:00.0/iommu_group/type", "DMA-FQ\n")
         self.faulty("peer,peer-lost", [0, 1], "IOMMU translates.*iommu=pt", cards=2, status=3)
 
     def test_copies_that_hang(self):
-        outcome = self.faulty("peer,peer-hang=102", [1, 2], "1 to card 2 hangs", "--timeout=2", cards=3, status=1)
+        outcome = self.faulty("peer,peer-hang=102", [1, 2], "1 to GPU 2 hangs", "--timeout=2", cards=3, status=1)
         self.assertEqual([path["state"] for path in outcome.json["paths"]].count("healthy"), 4)
 
     def test_after_three_hangs_no_more_are_tried(self):
@@ -86,17 +86,17 @@ class Faults(Node):
         self.assertEqual([path["causes"] for path in outcome.json["paths"]], [["hung"]] * 3)
 
     def test_one_slow_or_missing_pair(self):
-        outcome = self.faulty("peer,nvlink,bad-pair=102", [1, 2], "^card 1 to card 2 reaches 30% of the other pairs' rate", cards=8)
+        outcome = self.faulty("peer,nvlink,bad-pair=102", [1, 2], "GPU 1 to GPU 2 reaches 30% of the other pairs' bandwidth", cards=8)
         bad = [(p["from"], p["to"], p["causes"]) for p in outcome.json["paths"] if p["state"] == "faulty"]
         self.assertEqual(bad, [(1, 2, ["odd-pair"]), (2, 1, ["odd-pair"])])
-        self.faulty("peer,nvlink,cut-pair=102", [1, 2], "no direct path")
-        self.faulty("peer,cut-pair=102", [1, 2], "no direct path", cards=3)
+        self.faulty("peer,nvlink,cut-pair=102", [1, 2], "no peer access")
+        self.faulty("peer,cut-pair=102", [1, 2], "no peer access", cards=3)
 
     def test_a_slow_pair_beside_another_process_is_not_judged(self):
         self.sound("peer,bad-pair=102,busy@2", 12)
 
     def test_a_card_with_a_fault_of_its_own_takes_its_paths(self):
-        self.faulty("peer,drop-byte@1", [1], "wrong bytes arrived", cards=2, status=3)
+        self.faulty("peer,drop-byte@1", [1], "corruption", cards=2, status=3)
         outcome = self.faulty(f"peer,abort@1={16 << 20}", [1], "crashed", cards=3, status=1)
         self.assertEqual([(p["from"], p["to"]) for p in outcome.json["paths"]], [(2, 0), (0, 2)])
 
@@ -115,8 +115,8 @@ class Faults(Node):
 
     def test_saved_runs_get_the_same_verdict(self):
         live = self.node("peer,cut-pair=102", "--output=r.json", cards=3, status=4)
-        self.assertIn("FAIL: Card 1", self.run_bwtest("--report", "r.json", "--check", status=4).out)
-        self.assertEqual(live.out.splitlines()[-1][:12], "FAIL: Card 1")
+        self.assertIn("FAIL: GPU 1", self.run_bwtest("--report", "r.json", "--check", status=4).out)
+        self.assertEqual(live.out.splitlines()[-1][:12], "FAIL: GPU 1 ")
 
 
 class NVLinks(Node):
@@ -126,7 +126,7 @@ class NVLinks(Node):
         self.sound("nvlink,peer-efficiency=1.3,no-nvlink-calls", 2, cards=2)
 
     def test_fewer_links_than_an_identical_card(self):
-        self.faulty("nvlink,nvlinks-up@2=7", [2], "has 7 NVLinks up, and an identical card has 8")
+        self.faulty("nvlink,nvlinks-up@2=7", [2], "has 7 NVLinks up, and an identical GPU has 8")
         self.sound("nvlink,nvlinks-up=7", 12)
 
     def test_no_link_up(self):
@@ -150,7 +150,7 @@ class Soak(Node):
         return self.sim(script, "--duration=3", "--peer=pairs", QUICK, "--output=r.json", status=status)
 
     def test_every_pair_is_loaded_both_ways(self):
-        self.assertIn("Soak from card to card", self.soak("").words)
+        self.assertIn("Peer-to-peer soak test", self.soak("").words)
         rows = [r for r in self.run_bwtest("--report", "r.json", "--json").rows(test="soak") if "peer" in r]
         self.assertEqual(sorted(r["device"][-1] + r["peer"][-1] for r in rows), ["01", "02", "12"])
         self.assertEqual({(r["verdict"], len(r["series"]), r["checked_bytes"] > 1e8) for r in rows}, {("valid", 1, True)})
@@ -159,4 +159,4 @@ class Soak(Node):
         self.soak("flip-peer=40", status=3)
         outcome = self.run_bwtest("--report", "r.json", "--json", status=3)
         self.assertEqual({row["verified"] for row in outcome.rows(test="peer")}, {True})
-        self.assertIn("wrong bytes", outcome.json["health"]["reason"])
+        self.assertIn("corrupts", outcome.json["health"]["reason"])

@@ -19,10 +19,10 @@ class Scatter(Case):
         self.assertAlmostEqual(rows[0]["seconds"], 2e-6, delta=1e-7)  # the modelled cost of a call
         self.assertRegex(
             table.words,
-            r"cuda:0 to device: gather wins at 512 B \(\d+x\), 4 KiB .*a copy for each will do at .*2 MiB",
+            r"cuda:0 to device: gather wins at 512 B \(\d+x\), 4 KiB .*one copy per piece will do at .*2 MiB",
         )
         self.assertRegex(
-            table.words, r"For pieces of 512 B, gather is \d+x faster than a copy for each.$"
+            table.words, r"For pieces of 512 B, gather is \d+x faster than one copy per piece.$"
         )
 
     @needs_simulator

@@ -87,8 +87,8 @@ class Native(Watch):
         code = """import numpy, pyopencl as cl
 queue = cl.CommandQueue(cl.create_some_context(False))
 host = numpy.ones(8)
-card = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host)
-for _ in range(9): cl.enqueue_copy(queue, host, card)"""
+GPU = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host)
+for _ in range(9): cl.enqueue_copy(queue, host, GPU)"""
         program = self.on_pocl(sys.executable, "-c", code).program
         self.assertEqual(program["framework"], "pyopencl")
         self.assertEqual({site["line"]: site["count"] for site in program["blocking_sites"]}, {4: 1, 5: 9})

@@ -1,4 +1,4 @@
-"""When Vulkan is started and used, and that one card stays one card."""
+"""When Vulkan is started and used, and that one GPU stays one GPU."""
 
 import json
 
@@ -17,7 +17,7 @@ class Machine(Vulkan):
         (self.dir / f"sys/bus/pci/devices/{address}/driver").symlink_to(f"../{driver}")
 
     def used(self, script, *args, **more):
-        """The devices with their cards' numbers, and whether Vulkan was started."""
+        """The devices with their GPUs' numbers, and whether Vulkan was started."""
         self.outcome = self.run_bwtest(f"--sysfs={self.dir / 'sys'}", "--json", *(args or QUICK), vulkan=script, **{"status": (0, 1, 3, 4), **more})
         return {d["id"]: d["card"] for d in self.outcome.json["devices"]}, "vulkan" in self.outcome.log
 
@@ -131,7 +131,7 @@ class Saved(Fleet):
             document["results"].append({**document["results"][0], "direction": "bidir", "gb_per_s": 45, "limit_gb_per_s": 126})
             self.forget()
             self.keep(document)
-            self.assertEqual(self.gate()[-1], f"OK: 1 card {state}")
+            self.assertEqual(self.gate()[-1], f"OK: 1 GPU {state}")
 
     def test_another_backends_uuid_is_no_new_card(self):
         faulty = run("a", device={0: {"xids": [{"xid": 79}]}})

@@ -14,7 +14,7 @@ MINIMAL = {
             "id": "cuda:0",
             "card": 0,
             "backend": "cuda",
-            "name": "Test card",
+            "name": "Test GPU",
             "pci": "0000:00:06.0",
             "link": {
                 "kind": "pcie",
@@ -46,7 +46,7 @@ MINIMAL = {
 }
 
 
-def save(case, name, host=None, card="Test card", **row):
+def save(case, name, host=None, card="Test GPU", **row):
     document = copy.deepcopy(MINIMAL)
     document["host"] = host
     document["devices"][0]["name"] = card
@@ -128,7 +128,7 @@ class Reading(Case):
             ),
             (
                 good.replace('"gb_per_s": 50', '"gb_per_s": -50').encode(),
-                "damaged: results[0] has a rate",
+                "damaged: results[0] has a bandwidth",
             ),
         ]:
             (self.dir / "bad.json").write_bytes(content)

@@ -8,7 +8,7 @@ TWO_CPUS = {"POCL_DEVICES": "pthread pthread"}
 
 class Concurrent(Case):
     def switch(self, upstream):
-        """Cards 0 and 1 behind one switch. Card 2 is known to NVML alone."""
+        """GPUs 0 and 1 behind one switch. GPU 2 is known to NVML alone."""
         for card in 0, 1:
             self.lay_out(f"""0000:00:01.0|8086:352a|060400|{upstream}|{upstream}
                     0000:01:00.0|1000:c010|060400|{upstream}|{upstream}
@@ -159,7 +159,7 @@ class Peer(Case):
         args = "--peer=pairs,one-to-all", "--dtod", "--size=64K", "--samples=1", "--json"
         outcome = self.sim("cards=11,peer,memory=48", *args)
         self.assertEqual([r["path"] for r in outcome.rows()], ["direct"] * 121)
-        self.assertIn("cuda:0 reaches only 8 of the other cards", outcome.json["notes"][0])
+        self.assertIn("cuda:0 reaches only 8 of the other GPUs", outcome.json["notes"][0])
 
     @needs_simulator
     def test_only_a_push_by_copy_goes_through_the_host(self):
@@ -191,14 +191,14 @@ class Peer(Case):
         args = "--test=bandwidth,peer", "--memory=pinned", "--size=16M", "--samples=1"
         self.assertRegex(self.sim("cards=3,peer", *args).words, r"The links are healthy\.$")
         words = self.sim("cards=3,peer,bad-pair=1", *args).words
-        self.assertRegex(words, r"all valid\. 2 cards faulty, 1 healthy\. 1 pair of cards is slow or indirect\.$")
+        self.assertRegex(words, r"all valid\. 2 GPUs faulty, 1 healthy\. 1 pair of GPUs is slow or indirect\.$")
         self.assertNotIn("slow:", words)
 
     @needs_simulator
     def test_a_slow_direct_copy_is_not_blamed_on_the_hosts_memory(self):
         args = "--test=peer", "--dtod", "--size=16M", "--samples=1"
         words = self.sim("cards=2,peer,bad-pair=1", *args).words
-        self.assertIn("whether the cards share a switch", words)
+        self.assertIn("nvidia-smi topo -m", words)
         self.assertNotIn("memory channels", words)
 
     @needs_simulator
@@ -221,7 +221,7 @@ class Peer(Case):
     @needs_simulator
     def test_one_card_is_skipped_with_the_reason(self):
         self.assertIn(
-            "needs two cards",
+            "needs two GPUs",
             self.sim("", "--test=peer", "--json", status=1).row(verdict="skipped")["reason"],
         )
 

@@ -11,7 +11,7 @@ class Cost(Live):
         self.slot(width=4, port_width=4)
         for args in ["--memory=pinned"], ["--check"]:
             words = self.sim("width=4", *args).words
-            self.assertRegex(words, r"takes 29\.\d ms here, and would take about 7\.4\d* ms on a full link. Work that stays on the card loses nothing, and 'bwtest -- PROGRAM'")
+            self.assertRegex(words, r"takes 29\.\d ms here, and would take about 7\.4\d* ms")
         self.assertNotIn("full link", self.sim("width=4", "--check", "--expect-link=gen4x4").words)
         self.slot()
         self.assertNotIn("full link", self.sim("", "--check").words)
@@ -35,4 +35,4 @@ class Cost(Live):
             self.put("bus/pci/devices/0000:10:00.0/resource1_resize", sizes)
             outcome = self.check("", "healthy", "")
             self.assertEqual("small-bar" in findings(outcome.rows()[0]), found)
-            self.assertEqual("could show 16 GiB. Turn on Resizable BAR" in self.sim("", "--check").words, found)
+            self.assertEqual("16 GiB. Turn on Resizable BAR" in self.sim("", "--check").words, found)

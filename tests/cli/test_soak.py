@@ -9,7 +9,7 @@ import time
 
 from harness import BWTEST, Case, findings, needs_pocl_itself, needs_simulator
 
-SLOW = "gen=1,width=1,memory=24"  # 0.21 GB/s each way, in chunks of 512 KiB
+SLOW = "gen=1,width=1,memory=24"  # 0.21 GB/s per direction, in chunks of 512 KiB
 
 
 @needs_simulator
@@ -32,7 +32,7 @@ class Soak(Case):
         table = self.soak("", 4, cards=1)
         self.assertRegex(
             table.words,
-            r"both ways, over time 0:04 .* [\d.]+ GB crossed without a wrong byte or a link error; "
+            r"bidirectional, over time 0:04 .* [\d.]+ GB crossed without data corruption or a link error; "
             r"the worst second was (99|100)% of the median. The link is healthy.",
         )
         row = self.saved().row(test="soak", direction="bidir", verdict="valid", findings=[])
@@ -54,7 +54,7 @@ class Soak(Case):
     def test_one_bit_in_a_thousand_transfers_on_one_card_of_four(self):
         for fault, way in ("flip-up", "h2d"), ("flip-down", "d2h"):
             table = self.soak(f"{fault}@2=1000", 6, status=3)
-            self.assertIn("with 2 wrong transfers", table.words)
+            self.assertIn("with 2 corrupted transfers", table.words)
             outcome = self.saved(3)
             self.assertEqual([row["wrong_transfers"] for row in outcome.rows(test="soak")], [0, 0, 2, 0])
             self.assertEqual(
@@ -89,7 +89,7 @@ class Soak(Case):
             outcome = self.saved((0, 4))
             self.assertEqual(outcome.health()["state"], state)
         self.assertEqual(findings(outcome.row(test="soak")), {"unsteady"})
-        shared = outcome.json  # the same fall, on a card where another row saw a process
+        shared = outcome.json  # the same fall, on a GPU where another row saw a process
         shared["results"][0]["findings"] = [{"id": "device-busy", "message": "another process"}]
         (self.dir / "r.json").write_text(json.dumps(shared))
         self.assertNotEqual(self.saved((0, 4)).health()["state"], "faulty")
@@ -114,7 +114,7 @@ class Soak(Case):
     def test_rising_errors(self):
         table = self.soak("spell-bad-tlps=0.01,from=1.5", 3, cards=1)
         self.assertRegex(
-            table.words, r"rose by \d+, or [\d.e+]+ a terabyte.* but with \d+ link errors"
+            table.words, r"rose by \d+ \([\d.e+]+ per terabyte.* but with \d+ link errors"
         )
         self.assertEqual(self.saved().health()["causes"], ["link-errors"])
 
@@ -152,7 +152,7 @@ class Soak(Case):
 
     def test_it_outlasts_its_timeout_and_a_kill_leaves_the_series_so_far(self):
         process = self.started("--output=r.prom", "--timeout=3")
-        self.assertRegex(process.stderr.readline(), r"^cuda:0  16\d:\d\d:\d\d left .* 0 wrong")
+        self.assertRegex(process.stderr.readline(), r"^cuda:0  16\d:\d\d:\d\d left .* 0 corrupted")
         process.kill()
         outcome = self.saved(1)
         self.assertEqual((outcome.json["complete"], outcome.row(test="soak")["verdict"]), (False, "valid"))
@@ -166,7 +166,7 @@ class Soak(Case):
         process.send_signal(signal.SIGINT)
         out, _ = process.communicate(timeout=100)
         self.assertIn("unproven: the run was cut short", out)
-        self.assertRegex(" ".join(out.split()), "incomplete. .* crossed without a wrong byte")
+        self.assertRegex(" ".join(out.split()), "incomplete. .* crossed without data corruption")
         self.assertRegex(os.read(ours, 4096).decode(), r"167:59:59 left  0.42 GB/s  Gen1 x1")
 
     def test_a_long_series_is_thinned_and_keeps_its_worst_second(self):

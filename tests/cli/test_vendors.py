@@ -85,7 +85,7 @@ class Runtimes(Vendors):
         self.radeon("0002")
         two = {"POCL_DEVICES": "pthread pthread"}
         listing = self.pocl("--list", "--sysfs=sys", shim=AMD, **two)
-        self.assertIn("address unknown: the runtime tells no PCI domain", listing.words)
+        self.assertIn("address unknown: the runtime reports no PCI domain", listing.words)
         self.kfd("domain 2", "domain 1")
         self.assertEqual(
             {device["id"]: device["pci"] for device in self.devices(AMD, **two)},

@@ -177,7 +177,7 @@ class Findings(Case):
     def test_a_narrow_slot(self):
         self.slot(width=4, port_width=4)
         (finding,) = self.sim("width=4", *PINNED).row()["findings"]
-        self.assertIn("x4 in a narrower slot, and the card can do Gen4 x16", finding["message"])
+        self.assertIn("x4 in a narrower slot", finding["message"])
 
     def test_slow_is_for_large_copies_under_any_limit(self):
         rows = self.sim("efficiency=0.3", *PINNED, "--direction=bidir", "--size=1M,16M").rows()

@@ -91,7 +91,7 @@ class Tests(Vulkan):
             shapes = [(row["method"], row["direction"], row["bytes"] >> 20, row["threads"], row["clock"]) for row in outcome.rows(verdict="valid")]
             self.assertEqual(shapes, [("cpu-write", "h2d", 8, 3, "host"), ("cpu-read", "d2h", 2, 3, "host")])
         outcome = self.vulkan("vk-gpu", "--memory=bar", "--samples=1", "--link=1MB/s", "--json", status=3)
-        self.assertNotIn("false figure", outcome.health()["reason"])
+        self.assertNotIn("false result", outcome.health()["reason"])
         self.assertEqual(self.vulkan("vk-gpu", "--size=64K", "--json").rows(memory="bar"), [])
 
 

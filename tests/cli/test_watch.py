@@ -96,7 +96,7 @@ class TheProgramComesFirst(Watch):
         self.assertEqual((process.stdout.read(), state(pid) != "Z"), (b"", True))
 
     def test_options_that_would_choose_other_rows(self):
-        self.refused("--check", "--", "true", saying="a program to watch")
+        self.refused("--check", "--", "true", saying="a program to profile")
         self.refused("--output=none/r.json", "--", "touch", "ran", status=1, saying="cannot write")
         self.assertFalse((self.dir / "ran").exists())
 
@@ -127,7 +127,7 @@ class Cuda(Watch):
             ("copies(1, 0, 3, 1 << 30, 7.9)", "", "pin-memory", 0.408 - 0.120 - 16 * pin, None),
             ("copies(0, 0, 100, 64 << 20, 7.9)", "", "pin-memory", 0.849 - 0.251 - pin, "cudaMallocHost"),
             ("copies(0, 0, 25, 64 << 20, 2)", "page-faults", "reuse-pinned", 0.839 - 0.063 - pin, "before the loop"),
-            ("copies(0, 1, 200, 64 << 20, 6.7)", "gen=2,card-gen=4", "faster-link", 2.003 * 0.746, "Gen2 x16, and can do Gen4"),
+            ("copies(0, 1, 200, 64 << 20, 6.7)", "gen=2,card-gen=4", "faster-link", 2.003 * 0.746, "Gen2 x16, .*Gen4"),
         ]:
             outcome = self.cuda(f"start(); {code}", sim)
             self.assertEqual(name in outcome.advice, saved > 0)
@@ -143,15 +143,15 @@ class Cuda(Watch):
 
     def test_nothing_to_gain_is_said_only_if_all_was_seen(self):
         for code, words in [
-            ("", "nothing to gain"),
+            ("", "would save nothing"),
             ("cuda.sim_use_managed()", "used managed memory"),
             ("ctypes.CDLL('./libamdhip64.so')", "loaded HIP"),
-            ("cuda.sim_read_result(b'nccl', ctypes.c_long(9999))", "nothing to gain.*NCCL"),
+            ("cuda.sim_read_result(b'nccl', ctypes.c_long(9999))", "would save nothing.*NCCL"),
         ]:
             shutil.copy(BUILD / "tests/twin/.libs/bwtest-twin.so", self.dir / "libamdhip64.so")
             outcome = self.cuda(f"start(); copies(1, 0, 1, 1 << 20, 7.9); {code}")
             self.assertRegex(outcome.report, words)
-            self.assertEqual("nothing to gain" in outcome.report, not outcome.program["partial"])
+            self.assertEqual("would save nothing" in outcome.report, not outcome.program["partial"])
 
     def test_sites_in_each_python(self):
         (self.dir / "site-packages").mkdir()
@@ -189,7 +189,7 @@ thread.start(); \u00e9tape(); thread.join()"""
         self.assertNotIn("failed", gate(1, 0))
         self.assertIn("step in train.py has 2 lines with a blocking copy", gate(2, 4))
         self.assertNotIn("failed", gate(2, 9, "sys.exit(9)"))
-        self.assertIn("not seen whole", gate(1, 4, "cuda.sim_use_managed()"))
+        self.assertIn("incomplete", gate(1, 4, "cuda.sim_use_managed()"))
         self.refused(f"--baseline={FORMAT_1}", "--", "touch", "ran", saying="blocking_sites")
         self.assertFalse((self.dir / "ran").exists())
 
@@ -238,12 +238,12 @@ os.wait()"""
     def test_a_crash_keeps_what_was_seen(self):
         outcome = self.cuda("start(); copies(1, 1, 7, 1 << 20, 20); flushed(); os.abort()", status=-6)
         self.assertEqual((outcome.program["exit_status"], outcome.program["transfers"][0]["count"]), (134, 7))
-        self.assertIn("1 process did not exit in good order", outcome.report)
+        self.assertIn("1 process did not exit normally", outcome.report)
 
     def test_lost_records_are_counted(self):
         outcome = self.cuda("start(); copies(1, 1, 100, 4096, 2)", "cupti-drops")
         self.assertEqual((outcome.program["lost_records"], outcome.program["transfers"][0]["count"]), (10, 90))
-        self.assertRegex(outcome.report, "^(?!.*nothing to gain).*10 kernels, copies or calls were lost")
+        self.assertRegex(outcome.report, "^(?!.*would save nothing).*10 kernels, copies or calls were lost")
 
     def test_a_watcher_that_cannot_work_says_why_in_one_line(self):
         profile = "print(cuda.cuptiSubscribe(None, None, None))"

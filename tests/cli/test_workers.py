@@ -1,4 +1,4 @@
-"""One bad card costs the others nothing, and no worker outlives the run."""
+"""One bad GPU costs the others nothing, and no worker outlives the run."""
 
 import ctypes
 import fcntl

@@ -1,4 +1,4 @@
-"""A node that is at work: deadlines, cards in use, heat, and the evidence for a return."""
+"""A node that is at work: deadlines, GPUs in use, heat, and the evidence for a return."""
 
 import json
 import re
@@ -35,7 +35,7 @@ class Deadline(Live):
     def test_it_ends_a_soak_and_keeps_its_row(self):
         args = "--duration=7d", "--deadline=4", "--exclude=bandwidth", "--json"
         outcome = self.sim(SLOW, *args, status=1)
-        self.assertIn("--deadline will cut the soak short", outcome.err)
+        self.assertIn("--deadline will cut the soak test short", outcome.err)
         self.assertEqual(outcome.row()["verdict"], "valid")
 
     def test_a_run_that_ends_in_time_is_whole(self):
@@ -62,18 +62,18 @@ class SpareBusy(Live):
 
     def test_a_node_whose_cards_are_all_busy_passes(self):
         outcome = self.sim("cards=2,busy", "--check", "--spare-busy", "--output=r.json")
-        self.assertEqual(outcome.out.splitlines()[-1], "OK: 2 cards unproven (2 in use)")
+        self.assertEqual(outcome.out.splitlines()[-1], "OK: 2 GPUs unproven (2 in use)")
         self.run_bwtest("--report", "r.json", "--check")
 
     def test_its_link_and_counters_can_still_make_it_faulty(self):
         spare = "--spare-busy", "--expect-link=gen4x16"
         self.slot()
         self.check("busy,errors-per-second=100", "faulty", "link errors rose", *spare)
-        self.check("busy,errors-per-second=4", "unproven", "only watched", *spare, status=0)
+        self.check("busy,errors-per-second=4", "unproven", "device-busy", *spare, status=0)
         self.slot(width=4)
         self.check("busy,width=4", "faulty", "x4", *spare)
         self.slot("2.5", width=8)
-        self.check("busy,gen=1,width=8", "unproven", "only watched", *spare, status=0)
+        self.check("busy,gen=1,width=8", "unproven", "device-busy", *spare, status=0)
 
     def test_a_soak_gives_way_to_a_job(self):
         args = "--duration=60", "--spare-busy", "--check", "--json"
@@ -136,8 +136,7 @@ class Evidence(Live):
         outputs = "--output=r.html", "--output=r.json", "--output=r.txt"
         lines = self.sim("cards=2,replays@1=1", "--check", *outputs, status=4).out.splitlines()
         place = "slot 7, module 2, serial number SIM1"
-        self.assertNotIn("serial", lines[0])
-        self.assertIn(place, lines[1])
+        self.assertEqual([line for line in lines if "serial" in line], [f"  Card: {place}."])
         self.assertIn(place, " ".join((self.dir / "r.txt").read_text().split()))
         self.assertRegex((self.dir / "r.html").read_text(), f"{place}, part number 000-SIM-00, VBIOS.*\n.*ECC errors: corrected 12")
         device = json.loads((self.dir / "r.json").read_text())["devices"][1]

@@ -235,7 +235,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str) {
     return CUPTI_SUCCESS;
 }
 
-/* The process sees the simulator's cards in reverse. */
+/* The process sees the simulator's GPUs in reverse. */
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev) {
     *uuid = (CUuuid){.bytes[15] = (char)((int)sim_number("cards", 1) - dev)};
     return CUDA_SUCCESS;

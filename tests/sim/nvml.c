@@ -100,7 +100,7 @@ static double nvlink_field(const sim_card *card, const field *f) {
 static double field_value(const sim_card *card, const field *f) {
     uint32_t visible = sim_flag("lagging-counters") ? 0xF0000000 : UINT32_MAX;
     switch (f->id) {
-    case 3: /* corrected ECC errors, and then uncorrected ones; the same for the card's life */
+    case 3: /* corrected ECC errors, and then uncorrected ones; the same for the GPU's life */
     case 5:
         return 12;
     case 4:

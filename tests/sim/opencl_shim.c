@@ -2,13 +2,13 @@
  * device. BWTEST_SIM:
  *   as-gpu                    the device is a discrete GPU, on bus 0x10
  *   khr-pci nv-pci amd-pci    the query by which it tells its address
- *   uuid=N                    its UUID, as the simulator's card N - 1 has it
+ *   uuid=N                    its UUID, as the simulator's GPU N - 1 has it
  *   amd                       its vendor, which is otherwise NVIDIA
  *   amd-function=N amd-free=MIB  what AMD's queries answer
  *   rusticl intel             the platform's name
  *   accelerator               the device's type
  *   early-finish one-ns       clFinish does not wait; every command is stamped 1 ns long
- *   no-stamps no-compiler
+ *   no-timestamps no-compiler
  *   fast-clock                the monotonic clock races, so that warm-ups end at once
  */
 #define CL_TARGET_OPENCL_VERSION 200

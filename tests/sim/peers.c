@@ -1,4 +1,4 @@
-/* The simulator's paths between cards, and the links that several cards share. */
+/* The simulator's paths between GPUs, and the links that several GPUs share. */
 #include "sim.h"
 
 #include <pthread.h>
@@ -18,7 +18,7 @@ bool sim_has_access(int card, int peer) {
 }
 
 int sim_far_end(int card, int link) {
-    /* Each card of a DGX-1 has two double and two single connections. */
+    /* Each GPU of a DGX-1 has two double and two single connections. */
     static const int mesh[8][6] = {{1, 2, 3, 3, 4, 4}, {0, 2, 2, 3, 5, 5}, {0, 1, 1, 3, 3, 6},
                                    {0, 0, 1, 2, 2, 7}, {0, 0, 5, 6, 7, 7}, {1, 1, 4, 6, 6, 7},
                                    {2, 4, 5, 5, 7, 7}, {3, 4, 4, 5, 6, 6}};

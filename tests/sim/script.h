@@ -3,7 +3,7 @@
  * BWTEST_SIM holds comma-separated flags and key=value pairs. Lines of "key value" are appended to
  * the file that BWTEST_SIM_LOG names. Both understand:
  *   fail=N    the Nth call fails, counting only calls that come by a new route; once in a run
- *   exclusive  a card takes one context at a time
+ *   exclusive  a GPU takes one context at a time
  *   depth=N   the stack frames that make up a route (default 12)
  */
 #ifndef SIM_SCRIPT_H
@@ -17,12 +17,12 @@
 bool sim_mentions(const char *key);
 bool sim_flag(const char *name);
 double sim_number(const char *key, double usual);
-/* The same for one card, for which "name@CARD" and "key@CARD=value" take precedence. */
+/* The same for one GPU, for which "name@CARD" and "key@CARD=value" take precedence. */
 bool sim_flag_for(int card, const char *name);
 double sim_number_for(int card, const char *key, double usual);
 /* Whether any process of this run has logged the key. */
 bool sim_logged(const char *key);
-/* Takes a card or gives it back. With `exclusive`, false if someone else has it. */
+/* Takes a GPU or gives it back. With `exclusive`, false if someone else has it. */
 bool sim_claim(int card, bool take);
 void sim_log(const char *key, const char *text);
 void sim_log_number(const char *key, long number);

@@ -151,7 +151,7 @@ static void finish(cudaStream_t stream, u64 number, double seconds) {
     sim_advance_to(fmax(seconds, sim_now()) + 2e-6);
 }
 
-/* What is left of a card's rate to these pages by their distance and by its neighbours. */
+/* What is left of a GPU's bandwidth to these pages by their distance and by its neighbours. */
 static double host_share(cudaStream_t stream, sim_way way, const void *pages, size_t bytes) {
     int card = sim_card_of(stream->device);
     double share = sim_node_of(pages) == sim_node_of_card(card) ? 1 : 0.6;

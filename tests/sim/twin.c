@@ -1,5 +1,5 @@
-/* A module that shows another module's first device as two, so that the code for several cards can
- * run against a real driver. BWTEST_TWIN_OF is that module's path. Its rates mean nothing.
+/* A module that shows another module's first device as two, so that the code for several GPUs can
+ * run against a real driver. BWTEST_TWIN_OF is that module's path. Its bandwidths mean nothing.
  * With BWTEST_TWIN_SAME_CARD it shows one, with another UUID; BWTEST_TWIN_WITHOUT_PEERS takes its
  * direct paths away. */
 #include "backend.h"
@@ -16,7 +16,7 @@ static bw_status start(bw_runtime **runtime, int *count, bw_error *error) {
     return BW_OK;
 }
 
-/* With no address and no UUID, the two are taken for different cards. */
+/* With no address and no UUID, the two are taken for different GPUs. */
 static bw_status describe(bw_runtime *runtime, int device, bw_device_info *info, bw_error *error) {
     BW_TRY(real.describe(runtime, 0, info, error));
     (void)device;
@@ -39,7 +39,7 @@ static bw_status open_twins(bw_runtime *runtime, const int *devices, int count,
     return real.open(runtime, (int[2]){0}, count, contexts, error);
 }
 
-/* A card can always reach its own memory. */
+/* A GPU can always reach its own memory. */
 static bw_status reach(bw_context *context, bw_context *peer, bw_error *error) {
     (void)context, (void)peer, (void)error;
     return BW_OK;

@@ -7,7 +7,7 @@
  *   vk-bar=MIB             its BAR (256)
  *   vk-fill=GB/S           how fast it seems to fill its own memory (500)
  *   vk-lost=N              it is lost at the Nth submission
- *   vk-drop-byte vk-no-barriers vk-no-stamps vk-no-int64
+ *   vk-drop-byte vk-no-barriers vk-no-timestamps vk-no-int64
  */
 #include "script.h"
 

@@ -1,4 +1,4 @@
-/* Sizes, rates and addresses by example; and all parsers on seeded random input. */
+/* Sizes, bandwidths and addresses by example; and all parsers on seeded random input. */
 #include "tests/fuzz/parsers.h"
 #include "cli/units.h"
 #include "compat/compat.h"

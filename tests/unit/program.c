@@ -1,4 +1,4 @@
-/* The analysis of a watched program, on made-up events. Times are in milliseconds. */
+/* The analysis of a profiled program, on made-up events. Times are in milliseconds. */
 #include "judge/thresholds.h"
 #include "model/fields.h"
 #include "program/transfers.h"
@@ -8,7 +8,7 @@ static bw_arena arena;
 static bw_order *order;
 static bw_program_timeline *timeline;
 static bw_advisor *advisor;
-static bw_program_event common; /* the card, the process and the place of the next events */
+static bw_program_event common; /* the GPU, the process and the place of the next events */
 static double now;
 
 enum { MB = 1000000, PINNED_GB_PER_S = 50 };

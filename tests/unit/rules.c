@@ -1,4 +1,4 @@
-/* The rules of health on made-up facts: each fault beside the sound case that is most like it. */
+/* The rules of health on made-up facts: each fault beside the healthy case that is most like it. */
 #include "judge/health/rules.h"
 #include "judge/health/path_rules.h"
 #include "judge/health/paths.h"
@@ -24,7 +24,7 @@ static bw_card_facts healthy_card(void) {
                            .down = way(80)};
 }
 
-/* The arguments after `cause` change a sound card, which is called `c`. */
+/* The arguments after `cause` change a healthy GPU, which is called `c`. */
 #define CARD(expected, cause, ...)                                                                 \
     do {                                                                                           \
         bw_card_facts c = healthy_card();                                                          \
@@ -90,7 +90,7 @@ static bw_run four_cards(void) {
     return run;
 }
 
-/* The path from card 0 to 1, changed as `p`, beside one from 2 to 3 at 80% of its limit, as
+/* The path from GPU 0 to 1, changed as `p`, beside one from 2 to 3 at 80% of its limit, as
  * `other`. */
 #define PATH(expected, ...)                                                                        \
     do {                                                                                           \

@@ -169,7 +169,7 @@ TEST(sweeps) {
     assert_false(has_plateau(5, 100, 1.26));
 }
 
-/* Among cards whose median is 70 and whose upper quartile is `quartile`. */
+/* Among GPUs whose median is 70 and whose upper quartile is `quartile`. */
 static bool stands_out(double rate, int cards, double quartile) {
     bw_report report = {.tolerance_percent = 5};
     for (int i = 0; i < cards; i++) {
@@ -189,7 +189,8 @@ TEST(outliers) {
     assert_true(stands_out(70 * 0.599, 8, 99));
 }
 
-/* One pair against 100 rows of another, of which `faster` reach 50 GB/s and the rest its own rate.
+/* One pair against 100 rows of another, of which `faster` reach 50 GB/s and the rest its own
+ * bandwidth.
  */
 static bool is_odd(double rate, int faster) {
     static const char *const ids[] = {"x:0", "x:1", "x:2", "x:3"};

@@ -46,7 +46,7 @@ static const struct {
     {"NVK, large BAR", true, NVK(0, 1), 0, 2, NONE, 1},
     {"NVK, Kepler", true, TYPES({LOCAL, 0}, {VISIBLE | CACHED, 1}), 0x3, 0, 1, NONE, NONE},
     {"NVIDIA", true, TYPES({0, 1}, {LOCAL, 0}, {VISIBLE, 1}, {VISIBLE | CACHED, 1}, {LOCAL | VISIBLE, 0}), 0x1F, 1, 3, 2, 4},
-    {"a card that shows only its own memory", true, TYPES({LOCAL | VISIBLE | CACHED, 0}), 0x1, 0, NONE, NONE, NONE},
+    {"a GPU that shows only its own memory", true, TYPES({LOCAL | VISIBLE | CACHED, 0}), 0x1, 0, NONE, NONE, NONE},
 };
 /* clang-format on */
 

@@ -45,7 +45,7 @@ static _Thread_local struct {
     bool has_card;
 } thread;
 
-/* Processes may number the cards differently. The driver answers only once it has started. */
+/* Processes may number the GPUs differently. The driver answers only once it has started. */
 uint8_t bw_card_of_device(uint32_t device) {
     if (device >= BW_MOST_USED_CARDS)
         return BW_UNKNOWN_CARD;

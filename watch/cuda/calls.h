@@ -6,7 +6,7 @@
 
 /* Returns CUPTI's result. `cupti` must last. */
 int bw_subscribe_to_calls(const bw_cupti *cupti, void **subscriber);
-/* The channel's index of a device of this process. */
+/* The event buffer's index of a device of this process. */
 uint8_t bw_card_of_device(uint32_t device);
 
 #endif

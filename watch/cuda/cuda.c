@@ -43,7 +43,7 @@ static bw_memory memory_kind_of(uint8_t kind) {
                                                        : BW_PAGEABLE;
 }
 
-/* A fill, or a copy within a card, keeps it busy as a kernel does. */
+/* A fill, or a copy within a GPU, keeps it busy as a kernel does. */
 static void record_copy(const bw_cupti_copy *record) {
     enum { TO_DEVICE = 1, TO_HOST, TO_ARRAY, FROM_ARRAY, WITHIN_HOST = 9, TO_PEER };
     uint8_t kind = record->kind == CUPTI_KIND_FILL ? 0 : record->copy.kind;
@@ -147,7 +147,7 @@ static void *flush_often(void *argument) {
     return argument;
 }
 
-/* False if it was not recording. Other threads may still use the card, so the flush is forced. */
+/* False if it was not recording. Other threads may still use the GPU, so the flush is forced. */
 static bool stop_recording(void) {
     pid_t pid = getpid();
     if (!atomic_compare_exchange_strong(&recorder.pid, &pid, 0))
@@ -232,7 +232,7 @@ static void start_recording(void) {
         recorder.pid = getpid();
         bw_set_open(true);
         if (atexit(stop_at_exit) != 0 || !start_flushing())
-            bw_report_problem("the CUDA watcher could not start fully, so copies may be missing");
+            bw_report_problem("the CUDA recorder could not start fully, so copies may be missing");
     }
 }
 
@@ -245,6 +245,6 @@ int InitializeInjection(void) {
         start_recording();
     else
         bw_report_problem(
-            "CUPTI was not found, so CUDA's copies were not seen; put the folder of libcupti.so in LD_LIBRARY_PATH");
+            "CUPTI was not found, so CUDA's copies were not seen; put the directory of libcupti.so in LD_LIBRARY_PATH");
     return 1;
 }

@@ -13,7 +13,7 @@ enum {
     CUPTI_OTHER_SUBSCRIBER = 39,
     CUPTI_KIND_COPY = 1,
     CUPTI_KIND_FILL = 2,
-    CUPTI_KIND_KERNEL = 10, /* the concurrent kind; the plain one makes kernels take turns */
+    CUPTI_KIND_KERNEL = 10, /* the concurrent kind; the plain one makes kernels are serialized */
     CUPTI_KIND_PEER_COPY = 22,
     CUPTI_FLUSH_FORCED = 1,
     CUPTI_DRIVER_CALLS = 1,

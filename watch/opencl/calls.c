@@ -1,4 +1,4 @@
-/* The recorder's stand-ins for a driver's functions. Each looks at its arguments only once the
+/* The recorder's wrappers for a driver's functions. Each looks at its arguments only once the
  * driver has accepted them. */
 #include "watch/opencl/opencl.h"
 
@@ -56,7 +56,7 @@ static void record(command *c, bw_program_event work) {
 }
 
 #define SPREAD(...) __VA_ARGS__
-/* Defines the stand-in for a call that queues `work`. The parameters are those between the queue
+/* Defines the wrapper for a call that queues `work`. The parameters are those between the queue
  * and the list of events to wait for. */
 #define QUEUES(name, parameters, arguments, work)                                                  \
     static cl_int watched_##name(cl_command_queue queue, SPREAD parameters, cl_uint count,         \
@@ -91,7 +91,7 @@ static bw_memory memory_kind_of(cl_mem memory) {
     return flags & (CL_MEM_ALLOC_HOST_PTR | CL_MEM_USE_HOST_PTR) ? BW_PINNED : BW_DEVICE_MEMORY;
 }
 
-/* It crosses the link if just one side is on the card. */
+/* It crosses the link if just one side is on the GPU. */
 static bw_program_event between(bw_memory from, bw_memory to, uint64_t bytes, cl_bool blocks) {
     if ((from == BW_DEVICE_MEMORY) == (to == BW_DEVICE_MEMORY))
         return kernel();

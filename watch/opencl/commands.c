@@ -1,4 +1,4 @@
-/* The OpenCL recorder's books: commands that are under way, and the memory that is mapped. The lock
+/* The OpenCL recorder's state: commands that are under way, and the memory that is mapped. The lock
  * is never held across a call of the driver, which may call the program back. */
 #include "watch/opencl/opencl.h"
 

@@ -21,7 +21,7 @@ static struct {
 } drivers[MOST_DRIVERS];
 static atomic_size_t driver_count;
 
-/* Each has a device's address above its card's index and flag. Zero is free. */
+/* Each has a device's address above its GPU's index and flag. Zero is free. */
 static _Atomic uint64_t devices[BW_MOST_USED_CARDS];
 
 const cl_icd_dispatch *bw_driver_of(const void *object) {
@@ -51,12 +51,12 @@ static void watch_platform(cl_platform_id platform) {
     if (index >= MOST_DRIVERS ||
         mprotect((char *)table - lead, lead + table_bytes(version), PROT_READ | PROT_WRITE) != 0 ||
         !bw_prepare_commands()) {
-        bw_report_problem("an OpenCL driver could not be watched, so its copies were not seen");
+        bw_report_problem("an OpenCL driver could not be profiled, so its copies were not seen");
         return;
     }
     if ((uintptr_t)table->clGetPlatformIDs == OWN_TABLE_TAG)
         bw_report_problem(
-            "a new OpenCL loader can call this driver past the watcher, so copies may be missing");
+            "a new OpenCL loader can call this driver past the recorder, so copies may be missing");
     memcpy(&drivers[index].original, table, table_bytes(version));
     drivers[index].table = table;
     bw_install_wrappers(table, version);

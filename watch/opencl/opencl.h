@@ -19,7 +19,7 @@ const cl_icd_dispatch *bw_driver_of(const void *object);
 void bw_install_wrappers(cl_icd_dispatch *table, int version);
 
 typedef struct {
-    uint8_t index;      /* in the channel */
+    uint8_t index;      /* in the event buffer */
     bool shares_memory; /* with the host, so that a map moves nothing */
 } bw_opencl_card;
 

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* A card is the one with its UUID, or else the one in its place on its host. Another host's card
+/* A GPU is the one with its UUID, or else the one in its place on its host. Another host's GPU
  * is a model for the one at the same address, or else with the same id. */
 enum { BY_UUID_ON_HOST, BY_UUID, BY_PLACE, BY_ADDRESS, BY_ID, WAYS };
 
@@ -27,7 +27,7 @@ static const char *host_key(bw_arena *arena, const bw_run *run) {
     return bw_format(arena, "host/%s/%lld", bw_or(run->host, ""), (long long)run->rank);
 }
 
-/* In a history, no card is a model for another. */
+/* In a history, no GPU is a model for another. */
 static int ways_end(const bw_baseline *baseline) {
     return baseline->is_history ? BY_ADDRESS : WAYS;
 }
@@ -134,7 +134,7 @@ static void compare(bw_arena *arena, bw_run *run, bw_result *row, const bw_resul
                     double tolerance_percent) {
     if (!bw_usable(row)) {
         bw_fail_row_check(arena, run, BW_CHECK_BASELINE, row,
-                          "it has no usable figure to compare with the baseline");
+                          "it has no usable result to compare with the baseline");
         return;
     }
     row->baseline_gb_per_s = earlier->gb_per_s;
@@ -142,12 +142,12 @@ static void compare(bw_arena *arena, bw_run *run, bw_result *row, const bw_resul
     double noise = fmax(row->spread_percent, 0) + fmax(earlier->spread_percent, 0);
     if (bw_percent_slower(row->gb_per_s, earlier->gb_per_s, noise, tolerance_percent) > 0)
         bw_fail_row_check(arena, run, BW_CHECK_BASELINE, row,
-                          bw_format(arena, "%s GB/s is %.1f%% below the baseline's %s",
+                          bw_format(arena, "%s GB/s is %.1f%% below the baseline's %s GB/s",
                                     bw_rate_text(arena, row->gb_per_s), -row->change_percent,
                                     bw_rate_text(arena, earlier->gb_per_s)));
 }
 
-/* Slices of one card share its address, so there only their UUIDs tell. */
+/* Slices of one GPU share its address, so there only their UUIDs tell. */
 static bool shares_address(const bw_run *run, const bw_device_record *card) {
     BW_EACH (other, run->devices)
         if (!bw_same_card(other, card) && bw_is(other->pci, card->pci))
@@ -155,7 +155,7 @@ static bool shares_address(const bw_run *run, const bw_device_record *card) {
     return false;
 }
 
-/* The card itself, or another in its place. */
+/* The GPU itself, or another in its place. */
 static bool is_same(const bw_run *before, const bw_device_record *then,
                     const bw_device_record *now) {
     bw_identity a = bw_identity_of(then), b = bw_identity_of(now);
@@ -188,7 +188,7 @@ static void check_presence(bw_arena *arena, bw_run *run, const bw_run *before) {
     }
 }
 
-/* Of a history, the newest of the runs with the most cards counts. */
+/* Of a history, the newest of the runs with the most GPUs counts. */
 static void check_host(bw_arena *arena, bw_run *run, const bw_baseline *baseline) {
     bw_arena scratch = {0};
     bw_earlier_list runs = look_up(&scratch, baseline, host_key(&scratch, run), run);
@@ -223,11 +223,12 @@ void bw_check_baseline(bw_arena *arena, bw_run *run, const bw_baseline *baseline
     }
     bw_require_every_card(
         arena, run, BW_CHECK_BASELINE, &checked,
-        baseline->is_history ? "the baseline has no earlier run of it, so nothing could be compared"
-                             : "no row is in the baseline, so nothing could be compared");
+        baseline->is_history
+            ? "the baseline has no earlier run of it, so nothing could be compared"
+            : "none of its tests is in the baseline, so nothing could be compared");
     if (unmatched && checked.count)
         bw_add_once(arena, &run->notes,
-                    bw_format(arena, "The baseline lacks %zu row%s of this run.", unmatched,
+                    bw_format(arena, "The baseline lacks %zu test%s of this run.", unmatched,
                               bw_plural(unmatched)));
     if (bw_selects_every_card(run))
         check_host(arena, run, baseline);

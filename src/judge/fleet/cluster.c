@@ -14,9 +14,9 @@
 
 /* A shortfall, as a percentage, ranks between the first two and the rest. */
 enum { WARNING = 0, FAILED_CHECK = 1, UNFINISHED = 101, MISSING, ERROR, INVALID };
-#define FAULTY 50.0 /* a faulty card ranks as one at half the usual rate, or lower */
+#define FAULTY 50.0 /* a faulty GPU ranks as one at half the usual bandwidth, or lower */
 
-/* What most nodes with cards of one name have. */
+/* What most nodes with GPUs of one name have. */
 typedef struct {
     bw_reals card_counts, states, default_bytes;
 } model;
@@ -41,7 +41,7 @@ static model *model_of(survey *s, const bw_device_record *card) {
     return &s->models.items[number];
 }
 
-/* The size that bwtest chose for the card, which shrinks with its memory or the host's; or NaN. */
+/* The size that bwtest chose for the GPU, which shrinks with its memory or the host's; or NaN. */
 static double default_bytes(const bw_run *run, const bw_device_record *card) {
     BW_EACH (row, run->results)
         if (row->test == BW_TEST_BANDWIDTH && bw_row_of_card(run, row, card))
@@ -94,7 +94,7 @@ static double typical(const bw_reals *values) {
     return values->count ? round(values->items[0]) : NAN;
 }
 
-/* The link is no part of the key: a card in a bad slot is what the survey is for. */
+/* The link is no part of the key: a GPU in a bad slot is what the survey is for. */
 static bw_group *group_of(survey *s, const bw_run *run, const bw_result *row) {
     bw_arena scratch = {0};
     const bw_device_record *device =
@@ -131,13 +131,13 @@ static bw_problem assess(survey *s, const bw_run *run, const bw_result *row) {
     if (drop > 0) {
         found.change_percent = -drop;
         found.severity = FAILED_CHECK + drop * 0.99;
-        found.text = bw_format(s->arena, "%s GB/s, %.0f%% below the median of %s",
+        found.text = bw_format(s->arena, "%s GB/s, %.0f%% below the median of %s GB/s",
                                bw_rate_text(s->arena, row->gb_per_s), drop,
                                bw_rate_text(s->arena, group->median));
         return found;
     }
     if (bw_has_finding_that(row, BW_OF_LINK) && !row->peer)
-        found.text = "it is no slower than others of its model, but its link needs a look";
+        found.text = "its bandwidth is normal for its model, but its link has a warning";
     found.severity = WARNING;
     return found;
 }
@@ -170,7 +170,7 @@ static void add_trends(survey *s, const bw_run *run, const bw_device_record *car
     worst->severity = fmax(worst->severity, FAILED_CHECK + trends.drop_percent * 0.99);
 }
 
-/* With `card` NULL, it is about the rows that belong to no one card. */
+/* With `card` NULL, it is about the rows that belong to no one GPU. */
 static void assess_card(survey *s, const bw_run *run, const bw_device_record *card) {
     bw_arena *arena = s->arena;
     bw_problem worst = {0};
@@ -184,7 +184,7 @@ static void assess_card(survey *s, const bw_run *run, const bw_device_record *ca
                 run,
                 bw_format(
                     arena,
-                    "its default size shrank to %s where others of its model have %s, so its memory or the host's is short",
+                    "its default size shrank to %s where others of its model have %s, so it or the host is short of memory",
                     bw_size_text(arena, (uint64_t)fmax(bytes, 0)),
                     bw_size_text(arena, (uint64_t)usual)),
                 FAILED_CHECK);
@@ -213,7 +213,7 @@ static void assess_card(survey *s, const bw_run *run, const bw_device_record *ca
                 bw_add_once(arena, &ids, bw_finding_name(finding)))
                 BW_PUSH(arena, worst.findings, *finding);
     if (worst.row && card && card->health.state && card->health.state < BW_HEALTHY)
-        worst.cause = bw_format(arena, "The card is %s: %s.", BW_NAME(&card->health, state),
+        worst.cause = bw_format(arena, "The GPU is %s: %s.", BW_NAME(&card->health, state),
                                 card->health.reason);
     else if (worst.row && worst.row->findings.count && worst.row->verdict != BW_ERROR)
         worst.cause = worst.row->findings.items->message;
@@ -234,10 +234,10 @@ static const char *host_problem(survey *s, const bw_run *run) {
     if (!bw_selects_every_card(run))
         return NULL;
     if ((double)gpus < usual)
-        return bw_format(s->arena, "it has %zu card%s, and similar nodes have %.0f", gpus,
+        return bw_format(s->arena, "it has %zu GPU%s, and similar nodes have %.0f", gpus,
                          bw_plural(gpus), usual);
     if (gpus + hidden < past->most_gpus)
-        return bw_format(s->arena, "it has %zu card%s, and had %zu before", gpus, bw_plural(gpus),
+        return bw_format(s->arena, "it has %zu GPU%s, and had %zu before", gpus, bw_plural(gpus),
                          past->most_gpus);
     return NULL;
 }
@@ -261,7 +261,7 @@ static bw_problem assess_run(survey *s, const bw_run *run, bool has_odd_card) {
     return (bw_problem){0};
 }
 
-/* These are worth a look, though the cards may be sound. */
+/* These are worth a look, though the GPUs may be healthy. */
 static void add_differences(survey *s, const bw_run *run) {
     bw_odd_versions odd = bw_find_odd_versions(s->arena, &s->versions, run);
     BW_EACH (version, odd) {
@@ -276,16 +276,17 @@ static void add_differences(survey *s, const bw_run *run) {
         spared += card->first->spared.reason && !card->first->past;
     if (spared && spared == bw_count_gpus(past_of(s, run)->whole))
         BW_PUSH(s->arena, s->outliers,
-                about_run(run, "its cards were all in use, so none has been measured", WARNING));
+                about_run(run, "all its GPUs were in use, so none was tested", WARNING));
     if (run->time && seconds == 0)
-        BW_PUSH(s->arena, s->outliers,
-                about_run(
-                    run,
-                    bw_format(
-                        s->arena,
-                        "%s has the impossible time '%s', so it clears no fault, and its own stand",
-                        bw_or(run->file, "a run"), run->time),
-                    FAILED_CHECK));
+        BW_PUSH(
+            s->arena, s->outliers,
+            about_run(
+                run,
+                bw_format(
+                    s->arena,
+                    "%s has the impossible time '%s', so it clears no fault, and its own faults remain open",
+                    bw_or(run->file, "a run"), run->time),
+                FAILED_CHECK));
     if (past_of(s, run)->newest && seconds > 0 && seconds < s->old_seconds)
         BW_PUSH(s->arena, s->outliers,
                 about_run(run,
@@ -353,7 +354,7 @@ bw_cluster bw_survey(bw_arena *arena, const bw_report *all) {
         group->median = bw_median(&group->gb_per_s);
         group->least = bw_quantile(&group->gb_per_s, 0);
         group->most = bw_quantile(&group->gb_per_s, 1);
-        /* Judged from the faster half, which slow cards cannot widen. */
+        /* Judged from the faster half, which slow GPUs cannot widen. */
         double upper = 100 * (bw_quantile(&group->gb_per_s, 0.75) / group->median - 1);
         group->scatter_percent =
             fmax(report->tolerance_percent,

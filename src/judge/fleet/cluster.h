@@ -1,17 +1,17 @@
-/* Many runs at once: cards of one model are grouped, and those that stand out are listed. */
+/* Many runs at once: GPUs of one model are grouped, and those that stand out are listed. */
 #ifndef BW_CLUSTER_H
 #define BW_CLUSTER_H
 
 #include "judge/fleet/history.h"
 #include "judge/health/problems.h"
 
-/* The usable figures of one kind of row, on cards of one name, through one backend. */
+/* The usable results of one kind of row, on GPUs of one name, through one backend. */
 typedef struct {
     const char *name, *backend;
     const bw_result *example; /* one of the rows */
     bw_reals gb_per_s;
     double median, least, most;
-    double scatter_percent; /* among the cards */
+    double scatter_percent; /* among the GPUs */
 } bw_group;
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     bw_problems problems; /* the outliers come last, and the worst of them first */
     BW_LIST(bw_group) groups;
 
-    size_t states[BW_HEALTHY + 1]; /* how many cards are in each */
+    size_t states[BW_HEALTHY + 1]; /* how many GPUs are in each */
 } bw_cluster;
 
 /* The health must have been judged. */

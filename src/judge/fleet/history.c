@@ -10,7 +10,7 @@
 #include <string.h>
 
 typedef struct {
-    const bw_run *newest, *newest_whole; /* of all its runs; of those that chose every card */
+    const bw_run *newest, *newest_whole; /* of all its runs; of those that chose every GPU */
     size_t most_gpus;
     BW_LIST(bw_remains *) runs;
 } host;
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     bw_remains remains;
     size_t host;
-    const bw_run *newest_of_rank; /* that chose every card; kept in the first run of each rank */
+    const bw_run *newest_of_rank; /* that chose every GPU; kept in the first run of each rank */
     size_t first_of_rank;         /* that run's number */
     struct card_notes {
         const bw_card_history *history;
@@ -106,8 +106,8 @@ static int oldest_first(const void *left, const void *right) {
 
 typedef BW_LIST(bw_card_history) histories;
 
-/* Sorts the sightings by the card's UUID, or else by its place. With `on_one_host`, a UUID on two
- * hosts is two cards. */
+/* Sorts the sightings by the GPU's UUID, or else by its place. With `on_one_host`, a UUID on two
+ * hosts is two GPUs. */
 static void sort_into(archive *a, const bw_card_history *all, bool on_one_host, histories *found) {
     bw_index keys = {0};
     size_t start = found->count;
@@ -122,7 +122,7 @@ static void sort_into(archive *a, const bw_card_history *all, bool on_one_host, 
     }
 }
 
-/* Cloned guests and some runtimes give many cards one UUID. */
+/* Cloned VMs and some runtimes give many GPUs one UUID. */
 static bool is_in_two_places(const archive *a, const bw_card_history *history) {
     for (size_t i = 1; i < history->count; i++) {
         const bw_sighting *then = &history->items[i - 1], *now = then + 1;
@@ -152,7 +152,7 @@ static histories find_histories(archive *a) {
     return found;
 }
 
-/* A run that spared the card, or did not try to prove it, says nothing new about its state. */
+/* A run that spared the GPU, or did not try to prove it, says nothing new about its state. */
 static bool was_tested(const bw_sighting *seen) {
     bw_word_set directions = 0;
     bool tried = false;
@@ -267,7 +267,7 @@ static bool keeps_row(const run_notes *notes, const bw_result *row) {
            (!device || notes->cards[card].counts || notes->remains.needed[card]);
 }
 
-/* Whether a card is unproven is for its current run to say. */
+/* Whether a GPU is unproven is for its current run to say. */
 static bool keeps_failure(const run_notes *notes, const bw_failure *failure, bool describes) {
     const bw_run *run = notes->remains.run;
     const bw_device_record *device = bw_find_device(run, failure->device);

@@ -240,10 +240,10 @@ const char *bw_way_out(bw_arena *arena, const bw_run *run, const bw_device_recor
                        bw_same_card(bw_find_device(run, failure->device), card);
     const char *end =
         card && card->gone
-            ? "the card is replaced, 'bwtest --check --expect-cards=N' passes without it"
+            ? "the GPU is replaced, 'bwtest --check --expect-cards=N' passes without it"
             : bw_format(arena, "'%s' passes",
                         own_command && run->command.count ? saved_command(arena, run)
                                                           : "bwtest --check");
-    return bw_format(arena, "This stands until %s, or %s is moved away.", end,
+    return bw_format(arena, "This remains open until %s, or %s is moved away.", end,
                      bw_or(run->file, "its file"));
 }

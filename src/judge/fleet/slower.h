@@ -1,4 +1,5 @@
-/* When one rate counts as slower than another: that of its model, its baseline or its own past. */
+/* When one bandwidth counts as slower than another: that of its model, its baseline or its own
+ * past. */
 #ifndef BW_SLOWER_H
 #define BW_SLOWER_H
 

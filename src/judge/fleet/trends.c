@@ -15,7 +15,7 @@ static const char *backend_of(const bw_sighting *seen, const bw_result *row) {
     return bw_find_device(seen->run, row->device)->backend;
 }
 
-/* The upper quartile stands for the card at its best, so that a slow decline shows too. */
+/* The upper quartile stands for the GPU at its best, so that a slow decline shows too. */
 static void compare_rate(bw_arena *arena, const bw_card_history *history, const bw_sighting *now,
                          const bw_result *row, double tolerance_percent, bw_trends *worst) {
     bw_arena scratch = {0};
@@ -40,7 +40,8 @@ static void compare_rate(bw_arena *arena, const bw_card_history *history, const 
     if (drop > worst->drop_percent) {
         *worst = (bw_trends){.drop_percent = drop};
         BW_PUSH(arena, worst->problems,
-                bw_format(arena, "its rate to the %s has fallen by %.0f%%, from %s to %s GB/s%s%s",
+                bw_format(arena,
+                          "its bandwidth to the %s has fallen by %.0f%%, from %s to %s GB/s%s%s",
                           row->direction == BW_H2D ? "device" : "host", drop,
                           bw_rate_text(arena, best), bw_rate_text(arena, row->gb_per_s),
                           other_host ? ", and it was in " : "", bw_or(other_host, "")));

@@ -45,7 +45,7 @@ static const char *oddity(bw_arena *arena, const bw_versions *versions,
         !bw_index_find(&versions->versions, bw_format(arena, "%s/%s", key, version), &own) ||
         versions->counts.items[own] == versions->usual.items[group].cards)
         return NULL;
-    return bw_format(arena, "its %s is %s, and most cards of its model have %s",
+    return bw_format(arena, "its %s is %s, and most GPUs of its model have %s",
                      kind == DRIVER ? "driver" : "VBIOS", version,
                      versions->usual.items[group].version);
 }

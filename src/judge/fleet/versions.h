@@ -1,4 +1,4 @@
-/* The drivers and VBIOS versions that cards of one model have. */
+/* The drivers and VBIOS versions that GPUs of one model have. */
 #ifndef BW_VERSIONS_H
 #define BW_VERSIONS_H
 
@@ -25,7 +25,7 @@ typedef struct {
 typedef BW_LIST(bw_odd_version) bw_odd_versions;
 
 void bw_count_versions(bw_arena *arena, bw_versions *versions, const bw_run *run);
-/* The versions of a counted run that fewer cards have than the commonest of their model. */
+/* The versions of a counted run that fewer GPUs have than the commonest of their model. */
 bw_odd_versions bw_find_odd_versions(bw_arena *arena, const bw_versions *versions,
                                      const bw_run *run);
 

@@ -49,7 +49,7 @@ bw_finding_id bw_known_bottleneck(const bw_card_facts *card, const bw_direction_
     return is_host_bound(card, direction) ? BW_HOST_BOUND : BW_NO_FINDING;
 }
 
-/* On NVLink-C2C the host's memory sets the rate of downloads, so one direction suffices. */
+/* On NVLink-C2C the host's memory sets the bandwidth of downloads, so one direction suffices. */
 static bool passes(const bw_card_facts *card, const bw_direction_facts *direction) {
     if (card->link.absent || (card->link.c2c && card->certainty == BW_NO_LIMIT))
         return true;

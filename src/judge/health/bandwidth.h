@@ -1,4 +1,4 @@
-/* What a card's rates prove about its link, and what explains a low one. Pure functions. */
+/* What a GPU's bandwidths prove about its link, and what explains a low one. Pure functions. */
 #ifndef BW_BANDWIDTH_H
 #define BW_BANDWIDTH_H
 

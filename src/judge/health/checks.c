@@ -69,15 +69,15 @@ bool bw_is_missing(const bw_run *run, const bw_unseen *gpu) {
     return !gpu->hidden && bw_selects_every_card(run);
 }
 
-/* NULL if the row's figure is usable, and reaches `least`. */
+/* NULL if the row's result is usable, and reaches `least`. */
 static const char *miss_of(bw_arena *arena, const bw_result *row, double least,
                            const char *option) {
     if (!bw_usable(row))
-        return bw_format(arena, "it has no usable figure to hold against %s", option);
+        return bw_format(arena, "it has no usable result to compare with %s", option);
     if (!bw_known(least))
         return "no link limit is known, so give --min as a rate";
     return row->gb_per_s < least
-               ? bw_format(arena, "%s GB/s is below the minimum of %s",
+               ? bw_format(arena, "%s GB/s is below the minimum of %s GB/s",
                            bw_rate_text(arena, row->gb_per_s), bw_rate_text(arena, least))
                : NULL;
 }
@@ -123,13 +123,12 @@ void bw_check_peer_minimum(bw_arena *arena, bw_run *run, double gb_per_s) {
         bw_add_once(arena, &checked, row->device);
         bw_fail_row_check(arena, run, BW_CHECK_MIN_PEER, row,
                           indirect && bw_usable(row)
-                              ? "it has no direct path, though comparable pairs have"
+                              ? "it has no peer access, though comparable pairs do"
                               : miss_of(arena, row, gb_per_s, "--min-peer"));
     }
     if (!bw_count_spared(run)) /* or that may be the only peer of another */
-        bw_require_every_card(
-            arena, run, BW_CHECK_MIN_PEER, &checked,
-            "no transfer to a direct peer ran, so --min-peer could not be checked");
+        bw_require_every_card(arena, run, BW_CHECK_MIN_PEER, &checked,
+                              "no direct P2P copy ran, so --min-peer could not be checked");
 }
 
 void bw_check_card_count(bw_arena *arena, bw_run *run, size_t least) {

@@ -7,10 +7,10 @@
 
 void bw_begin_check(bw_run *run, bw_check_kind check);
 void bw_fail_check(bw_arena *arena, bw_run *run, bw_failure failure);
-/* Does nothing if `why` is NULL, or the row's card was spared. */
+/* Does nothing if `why` is NULL, or the row's GPU was spared. */
 void bw_fail_row_check(bw_arena *arena, bw_run *run, bw_check_kind check, const bw_result *row,
                        const char *why);
-/* Fails each card that has none of the `checked` devices. */
+/* Fails each GPU that has none of the `checked` devices. */
 void bw_require_every_card(bw_arena *arena, bw_run *run, bw_check_kind check,
                            const bw_texts *checked, const char *why);
 

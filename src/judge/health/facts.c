@@ -143,7 +143,7 @@ static void take_traffic(search *s, const bw_result *row) {
     }
 }
 
-/* Whatever else goes wrong between two cards is their path's. */
+/* Whatever else goes wrong between two GPUs is their path's. */
 static void take_peer_row(search *s, const bw_result *row) {
     bool involved = is_card(s, row->device) || (row->peer && is_card(s, row->peer));
     BW_EACH (part, row->parts)
@@ -169,7 +169,7 @@ static int count_up(const bw_nvlinks *links, bw_far_end far_end) {
     return count;
 }
 
-/* MIG and confidential computing turn a card's NVLinks off. */
+/* MIG and confidential computing turn a GPU's NVLinks off. */
 static void take_nvlinks(search *s) {
     const bw_device_record *card = s->card;
     bw_nvlink_facts *facts = &s->facts.nvlinks;
@@ -188,7 +188,7 @@ static void take_nvlinks(search *s) {
     }
     facts->expected = switched;
     facts->per_bridge = model.per_bridge;
-    /* A guest of a sound board may be given only a few. */
+    /* A VM of a healthy board may be given only a few. */
     facts->built_with =
         switched && !s->facts.link.guest && !s->run->system.hypervisor ? model.on_switches : 0;
 }
@@ -236,7 +236,7 @@ static const char *find_wider_sibling(const search *s) {
             bw_find_link_facts(s->arena, bw_real_link(other), (bw_installation){0});
         const bw_segment *slot = slot_of(&link);
         if (slot && slot->port_model == own->port_model && slot->now.width > own->now.width)
-            return bw_format(s->arena, "card %" PRId64 " at x%d", other->card, slot->now.width);
+            return bw_format(s->arena, "GPU %" PRId64 " at x%d", other->card, slot->now.width);
     }
     return NULL;
 }
@@ -279,7 +279,7 @@ bw_card_facts bw_find_card_facts(bw_arena *arena, const bw_run *run, const bw_de
     take_condition(&s);
     const bw_result *bidirectional = s.facts.copies[BW_BIDIR];
     if (bidirectional && bw_find_device(run, bidirectional->device)->copy_engines == 1)
-        s.facts.bidirectional_gb_per_s = 0; /* the directions take turns */
+        s.facts.bidirectional_gb_per_s = 0; /* the directions are serialized */
     BW_EACH (device, run->devices)
         if (device->unfinished && bw_same_card(device, card) && !s.facts.cut_short.reason)
             s.facts.cut_short = (bw_obstacle){device->unfinished, BW_CUT_SHORT, false};

@@ -1,18 +1,19 @@
-/* A run's record, reduced to typed facts about one card. The rules of health read nothing else. */
+/* A run's record, reduced to typed facts about one GPU. The rules of health read nothing else. */
 #ifndef BW_FACTS_H
 #define BW_FACTS_H
 
 #include "judge/rows/link_facts.h"
 
-/* Of the large, verified transfers in one direction. A rate is 0 where there was no such transfer.
+/* Of the large, verified transfers in one direction. A bandwidth is 0 where there was no such
+ * transfer.
  */
 typedef struct {
     const char *name;     /* "uploads" or "downloads" */
     double best_gb_per_s; /* of any kind, whatever else was running */
-    double fastest_copy_gb_per_s, slowest_copy_gb_per_s; /* pinned, one way, on this card alone */
+    double fastest_copy_gb_per_s, slowest_copy_gb_per_s; /* pinned, one way, on this GPU alone */
     bool fair;              /* one such copy had no compute process beside it */
     double cached_gb_per_s; /* a low copy, again from the CPU's cache */
-    bool host_bound;        /* the host's memory was shown to explain its rate */
+    bool host_bound;        /* the host's memory was shown to explain its bandwidth */
     bw_test best_copy_test; /* if the best was a pinned copy */
 } bw_direction_facts;
 
@@ -22,7 +23,7 @@ typedef struct {
     const char *row;     /* the name of the row that shows it */
 } bw_incident;
 
-/* Why a transfer that health needs was not made. The card is not to blame. */
+/* Why a transfer that health needs was not made. The GPU is not to blame. */
 typedef struct {
     const char *reason;  /* NULL if there was none */
     bw_finding_id cause; /* if it has one */
@@ -31,15 +32,15 @@ typedef struct {
 
 typedef struct {
     int up;
-    int sibling_up; /* the most of any identical card */
-    bool expected;  /* the board has NVSwitch, and nothing turns this card's links off */
+    int sibling_up;             /* the most of any identical GPU */
+    bool expected;              /* the board has NVSwitch, and nothing turns this GPU's links off */
     int built_with, per_bridge; /* 0 where the model does not tell */
     double bytes, replays, recoveries;
 } bw_nvlink_facts;
 
 typedef struct {
     bw_link_facts link;     /* as it really is */
-    double limit_gb_per_s;  /* that its rates are held against */
+    double limit_gb_per_s;  /* that its bandwidths are compared with */
     bw_certainty certainty; /* of that, before any transfer has proved it */
     double min_gb_per_s;    /* 0 without --min */
 
@@ -53,10 +54,12 @@ typedef struct {
     bool loaded;                /* its link to the host was awake */
     double link_bytes, link_errors;
     bool retrained, unsteady, busy, graphics, confidential, remote_memory;
-    double kept_share; /* of its best rate, over the last seconds of an unsteady soak; else 1 */
+    double
+        kept_share; /* of its best bandwidth, over the last seconds of an unsteady soak; else 1 */
 
     bw_direction_facts up, down;
-    double bidirectional_gb_per_s; /* the fastest large pinned copy both ways, if that is low; else
+    double bidirectional_gb_per_s; /* the fastest large pinned copy in both directions, if that is
+                                      low; else
                                       0 */
     bw_obstacle no_copy;           /* kept a pinned copy from being made */
     bw_obstacle cut_short;         /* ended its jobs early */

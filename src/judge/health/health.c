@@ -13,7 +13,7 @@ static void judge_card(bw_arena *arena, const bw_card_record *card, const bw_car
         (*device)->health = health;
 }
 
-/* A spared card is unproven on purpose, so any other that is no better speaks for the run. */
+/* A spared GPU is unproven on purpose, so any other that is no better speaks for the run. */
 static bool is_worse(const bw_device_record *card, const bw_device_record *than) {
     return card->health.state && (!than || card->health.state < than->health.state ||
                                   (card->health.state == than->health.state &&
@@ -33,13 +33,13 @@ static bw_health judge_run(bw_arena *arena, const bw_run *run) {
     if (health.of_path)
         return health;
     if (health.state == BW_HEALTHY)
-        return (bw_health){.state = BW_HEALTHY, .reason = "every card is healthy"};
+        return (bw_health){.state = BW_HEALTHY, .reason = "every GPU is healthy"};
     if (worst)
-        health.reason = bw_format(arena, "card %" PRId64 ": %s", worst->card, health.reason);
+        health.reason = bw_format(arena, "GPU %" PRId64 ": %s", worst->card, health.reason);
     return health;
 }
 
-/* A card that is faulty by itself explains its bad paths, so the cards are judged before the paths,
+/* A GPU that is faulty by itself explains its bad paths, so the GPUs are judged before the paths,
  * and those that are to blame for one again after them. */
 void bw_judge_health(bw_arena *arena, bw_run *run) {
     bw_arena scratch = {0};

@@ -13,11 +13,11 @@ static const struct {
     {"20f3 2324", {.on_switches = 8}},               /* A800, H800 */
     {"1e04 1e07", {.per_bridge = 2}},                /* 2080 Ti */
     {"2203 2204 2230 2235", {.per_bridge = 4}},      /* 3090, A6000, A40 */
-    {"20b1 20b5 20f1 2321 2331", {.per_bridge = 4}}, /* A100 and H100 as PCIe cards */
+    {"20b1 20b5 20f1 2321 2331", {.per_bridge = 4}}, /* A100 and H100 as PCIe GPUs */
     {"15f9 1db1 1db2 1db5 1db7 1db8 1df0 1df2 1df5", {.uneven = true}}, /* P100, V100 */
 };
 
-/* Without sysfs there is no id. A name may then spare a card, but never blames one. */
+/* Without sysfs there is no id. A name may then spare a GPU, but never blames one. */
 bw_model bw_model_of(const bw_device_record *card) {
     const char *id = bw_pci_id_of(card);
     for (size_t i = 0;

@@ -7,9 +7,9 @@
 #include <inttypes.h>
 
 static const char bar_advice[] =
-    "The receiving card has a small BAR; turn on Resizable BAR and Above 4G Decoding in the firmware.";
+    "The receiving GPU has a small BAR; turn on Resizable BAR and Above 4G Decoding in the BIOS.";
 
-/* A narrow link explains a low rate, and nothing else. */
+/* A narrow link explains a low bandwidth, and nothing else. */
 static bool is_narrowed(const bw_path_facts *path) {
     return path->uplink && path->gb_per_s >= BW_FAULTY_SHARE * path->narrowest_gb_per_s &&
            !path->missing && !path->corruption && !path->failure;
@@ -19,13 +19,13 @@ static bool is_narrowed(const bw_path_facts *path) {
 static const char *advice_on(bw_arena *arena, const bw_path_facts *path) {
     bw_texts sentences = {0};
     if (path->kind == BW_OVER_NVLINK)
-        return "Look for a link that is down with nvidia-smi nvlink -s, and at the Fabric Manager's log if the board has NVSwitch.";
+        return "Look for a link that is down with `nvidia-smi nvlink -s`. If the board has NVSwitch, read the Fabric Manager's log.";
     if (is_narrowed(path))
         BW_PUSH(
             arena, sentences,
             bw_format(
                 arena,
-                "Its way leads through the narrow uplink at %s; check that switch's cable or board.",
+                "The traffic crosses the narrow uplink at %s. Check that switch's cable or board.",
                 path->uplink));
     if (path->only_its_bar)
         BW_PUSH(arena, sentences, bar_advice);
@@ -40,13 +40,13 @@ static const char *advice_on(bw_arena *arena, const bw_path_facts *path) {
         BW_PUSH(
             arena, sentences,
             path->guest
-                ? "The host's IOMMU or ACS settings are the usual cause, so ask whoever runs it."
+                ? "The host's IOMMU or ACS settings are the usual cause, so ask its operator."
             : path->settings_known
-                ? "The IOMMU and ACS are not in the way, so the processor or a switch may be; see nvidia-smi topo -m."
+                ? "The IOMMU and ACS are not the cause, so the CPU or a PCIe switch may be. See `nvidia-smi topo -m`."
                 : "The IOMMU or ACS is the usual cause; run as root to check both.");
     if (!path->missing)
         BW_PUSH(arena, sentences,
-                "Until then, copy through the host, as NCCL does with NCCL_P2P_DISABLE=1.");
+                "Until then, copy through the host. For NCCL, set NCCL_P2P_DISABLE=1.");
     return bw_join(arena, &sentences, " ");
 }
 
@@ -69,8 +69,8 @@ static bool is_like_for_like(const bw_path_facts *path, const bw_path_facts *oth
     return path->gb_per_s > 0 && other->gb_per_s > 0 && other->kind == path->kind && same_limit;
 }
 
-/* The rates of the comparable paths that are fine where this one is missing or under half; none
- * unless those are most. */
+/* The bandwidths of the comparable paths that are fine where this one is missing or under half;
+ * none unless those are most. */
 static bw_reals better_paths(bw_arena *arena, const bw_paths *all, const bw_path_facts *path) {
     bw_comparable others = bw_find_comparable(arena, all, path);
     double count[2] = {0}, better[2] = {0};
@@ -93,14 +93,14 @@ static bw_reals better_paths(bw_arena *arena, const bw_paths *all, const bw_path
     return most ? rates : (bw_reals){0};
 }
 
-/* A rule holds if it returns the words that follow "card 1 to card 2". */
+/* A rule holds if it returns the words that follow "GPU 1 to GPU 2". */
 #define RULE(name)                                                                                 \
     static const char *name(__attribute__((unused)) bw_arena *arena,                               \
                             __attribute__((unused)) const bw_paths *all,                           \
                             const bw_path_facts *path)
 
 RULE(corruption) {
-    return path->corruption ? "delivers wrong bytes, or none" : NULL;
+    return path->corruption ? "corrupts or loses data" : NULL;
 }
 
 RULE(hung) {
@@ -119,8 +119,8 @@ RULE(below_the_others) {
     bw_reals better = better_paths(arena, all, path);
     if (!better.count)
         return NULL;
-    return path->missing ? "has no direct path, though comparable pairs have"
-                         : bw_format(arena, "reaches %.0f%% of the other pairs' rate",
+    return path->missing ? "has no peer access, though comparable pairs do"
+                         : bw_format(arena, "reaches %.0f%% of the other pairs' bandwidth",
                                      bw_percent(path->gb_per_s / bw_median(&better)));
 }
 
@@ -132,7 +132,7 @@ RULE(below_its_limit) {
                : NULL;
 }
 
-/* Processors are slow between sockets, and a guest's host may send peer traffic the long way. */
+/* CPUs are slow between sockets, and a VM's host may send peer traffic the long way. */
 RULE(far_below_the_host) {
     double share = path->gb_per_s / fmin(path->limit_gb_per_s, path->narrowest_gb_per_s);
     bool near = path->same_node && !path->guest && bw_known(path->limit_gb_per_s);
@@ -145,7 +145,7 @@ RULE(far_below_the_host) {
 
 RULE(below_the_host) {
     return path->relay_gb_per_s > BW_THROUGH_HOST_GAIN * path->gb_per_s
-               ? bw_format(arena, "reaches %s GB/s directly, and %s through the host",
+               ? bw_format(arena, "reaches %s GB/s directly, and %s GB/s through the host",
                            bw_rate_text(arena, path->gb_per_s),
                            bw_rate_text(arena, path->relay_gb_per_s))
                : NULL;
@@ -156,7 +156,7 @@ RULE(healthy) {
         return NULL;
     return path->gb_per_s > 0
                ? bw_format(arena, "reaches %s GB/s", bw_rate_text(arena, path->gb_per_s))
-               : "delivers the right bytes";
+               : "copies data correctly";
 }
 
 /* The first rule that holds decides. */
@@ -181,8 +181,9 @@ bw_path_health bw_apply_path_rules(bw_arena *arena, const bw_paths *all,
         if (!words)
             continue;
         health.state = rules[i].state;
-        health.reason = bw_format(arena, "card %" PRId64 " to card %" PRId64 " %s%s", health.from,
-                                  health.to, words, rules[i].cause ? setting_text(path) : "");
+        health.reason =
+            bw_format(arena, "P2P from GPU %" PRId64 " to GPU %" PRId64 " %s%s", health.from,
+                      health.to, words, rules[i].cause ? setting_text(path) : "");
         health.advice = rules[i].cause ? advice_on(arena, path) : NULL;
         if (path->kind != BW_OVER_NVLINK)
             health.culprit = is_narrowed(path)    ? path->below_uplink
@@ -211,11 +212,12 @@ const char *bw_oddity_of(bw_arena *arena, const bw_paths *pairs, const bw_path_f
         direct >= BW_ODD_PAIR_MAJORITY * (double)all.sharing[shared].count)
         return bw_format(
             arena,
-            "The copy to %s goes through the host, though comparable pairs have a direct path. %s",
+            "The copy to %s goes through the host, though comparable pairs have peer access. %s",
             pair->row->peer, advice_on(arena, pair));
     if (faster > 0 && bw_is_large(pair->row) &&
         faster >= BW_ODD_PAIR_MAJORITY * (double)rates.count)
-        return bw_format(arena, "The rate to %s is %s GB/s, and comparable pairs reach %s. %s",
+        return bw_format(arena,
+                         "The bandwidth to %s is %s GB/s, and comparable pairs reach %s GB/s. %s",
                          pair->row->peer, bw_rate_text(arena, pair->gb_per_s),
                          bw_rate_text(arena, bw_median(&rates)), advice_on(arena, pair));
     return NULL;

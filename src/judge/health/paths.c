@@ -23,7 +23,7 @@ void bw_judge_paths(bw_arena *arena, bw_run *run) {
     bw_arena_free(&scratch);
 }
 
-/* The other cards with which this one has a path in that state, or a worse one. */
+/* The other GPUs with which this one has a path in that state, or a worse one. */
 static size_t count_bad_partners(const bw_run *run, int64_t card, bw_state state) {
     size_t count = 0;
     BW_EACH (each, run->cards) {
@@ -69,7 +69,7 @@ void bw_mark_odd_pairs(bw_arena *arena, bw_run *run) {
     BW_EACH (pair, pairs) {
         const char *oddity = bw_oddity_of(arena, &pairs, pair);
         BW_EACH (row, run->results) {
-            /* What holds a pair back one way is also why it is slow both ways. */
+            /* What holds a pair back one way is also why it is slow in both directions. */
             bool follows = row->direction == BW_BIDIR && same_cards(row, pair->row) &&
                            bw_find_finding(row, BW_SLOW);
             if (!oddity || (row != pair->row && !follows))

@@ -1,12 +1,12 @@
-/* The health of the direct paths between cards. Pure functions. */
+/* The health of the direct paths between GPUs. Pure functions. */
 #ifndef BW_PATHS_H
 #define BW_PATHS_H
 
 #include "model/record.h"
 
-/* Sets the run's paths. Its cards must have the health that they have by themselves. */
+/* Sets the run's paths. Its GPUs must have the health that they have by themselves. */
 void bw_judge_paths(bw_arena *arena, bw_run *run);
-/* The worst path that this card is to blame for, or NULL. */
+/* The worst path that this GPU is to blame for, or NULL. */
 const bw_path_health *bw_path_blamed_on(const bw_run *run, const bw_device_record *card);
 /* Adds a finding to the rows of each pair that is slow or indirect where comparable pairs are not.
  */

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-/* Where bwtest could not ask for the cards, their absence says nothing about them. `pci` may be
- * NULL, for any card. */
+/* Where bwtest could not ask for the GPUs, their absence says nothing about them. `pci` may be
+ * NULL, for any GPU. */
 static bool is_only_unproven(const bw_run *run, const char *pci) {
     BW_EACH (gpu, run->unseen)
         if (gpu->present && (!pci || bw_is(gpu->pci, pci)))
@@ -22,7 +22,7 @@ static bw_problem_kind kind_of(const bw_run *run, const bw_failure *failure,
     return card && card->health.state == BW_FAULTY ? BW_FAULTY_CARD : BW_NOT_PROVEN;
 }
 
-/* Whether it has a figure, or a good reason to have none. */
+/* Whether it has a result, or a good reason to have none. */
 static bool has_measured(const bw_run *run) {
     BW_EACH (row, run->results)
         if (bw_known(row->gb_per_s))

@@ -18,8 +18,9 @@ typedef struct {
     static ruling name(__attribute__((unused)) bw_arena *arena, const bw_card_facts *card)
 #define SAY(holds, ...) ((holds) ? (ruling){.reason = __VA_ARGS__} : (ruling){0})
 
-static const char add_check[] = "Add --check for that.",
-                  give_minimum[] = "If you know what it should reach, give that as --min.";
+static const char add_check[] = "Add --check to measure that.",
+                  give_minimum[] =
+                      "If you know the bandwidth that it should reach, pass that as --min.";
 
 static bool knows_limit(const bw_card_facts *card) {
     return card->certainty == BW_VISIBLE_LIMIT || bw_link_is_verified(card);
@@ -42,7 +43,7 @@ static const char *reach_text(bw_arena *arena, const bw_card_facts *card,
                               const bw_direction_facts *direction) {
     return bw_format(arena, "%s reach %.0f%% of %s", direction->name,
                      bw_percent(bw_share_of(card, direction)),
-                     knows_limit(card) ? "the link" : "an upper bound");
+                     knows_limit(card) ? "the link" : "the link's upper bound");
 }
 
 /* An idle link drops to its lowest speed, and some to fewer lanes, so only a loaded one counts. */
@@ -50,7 +51,8 @@ static bw_shortfall shortfall(bw_arena *arena, const bw_card_facts *card) {
     return card->loaded ? bw_link_shortfall(arena, &card->link) : (bw_shortfall){0};
 }
 
-/* The direction whose rate shows a fault of the link, if nothing else uses the card; or NULL. */
+/* The direction whose bandwidth shows a fault of the link, if nothing else uses the GPU; or NULL.
+ */
 static const bw_direction_facts *too_slow(const bw_card_facts *card) {
     bool both = bw_grade_of(card, &card->up) >= BW_UNDER_HALF &&
                 bw_grade_of(card, &card->down) >= BW_UNDER_HALF && !bw_link_is_verified(card);
@@ -61,22 +63,24 @@ static const bw_direction_facts *too_slow(const bw_card_facts *card) {
 
 RULE(corruption) {
     return SAY(card->corruption.cause,
-               bw_format(arena, "wrong bytes arrived in %s", card->corruption.row),
-               .advice = "Look for ECC and PCIe errors in the kernel's log, and test the memory.");
+               bw_format(arena, "data corruption in the test '%s'", card->corruption.row),
+               .advice = "Look for ECC and PCIe errors in `dmesg`, and test the memory.");
 }
 
 RULE(hardware_xid) {
     bw_xid event = card->xid;
-    return SAY(event.xid,
-               bw_format(arena, "Xid %" PRId64 "%s: %s", event.xid,
-                         event.watts < 0 ? "" : bw_format(arena, " at %" PRId64 " W", event.watts),
-                         bw_xid_meaning(event.xid)),
-               .advice = "Save the kernel's log, and check the card's power and cooling.");
+    return SAY(
+        event.xid,
+        bw_format(arena, "Xid %" PRId64 "%s: %s", event.xid,
+                  event.watts < 0 ? "" : bw_format(arena, " at %" PRId64 " W", event.watts),
+                  bw_xid_meaning(event.xid)),
+        .advice =
+            "Save the output of `dmesg` and `nvidia-bug-report.sh`. Check the GPU's power and cooling.");
 }
 
 RULE(ecc_error) {
     return SAY(card->uncorrected_ecc_errors > 0, "its memory had an uncorrectable ECC error",
-               .advice = "Reset the card, and return it if that happens again.");
+               .advice = "Reset the GPU with `nvidia-smi -r`. Return it if the error comes back.");
 }
 
 RULE(failed) {
@@ -84,8 +88,8 @@ RULE(failed) {
     const char *what = cause == BW_HUNG      ? "hung"
                        : cause == BW_CRASHED ? "crashed its driver"
                                              : "gave a device error";
-    return SAY(cause, bw_format(arena, "%s in %s", what, card->failure.row),
-               "Look in the kernel's log.", cause);
+    return SAY(cause, bw_format(arena, "%s in the test '%s'", what, card->failure.row),
+               "Look for Xids and PCIe errors in `dmesg`.", cause);
 }
 
 RULE(downtrained) {
@@ -97,7 +101,7 @@ RULE(below_expected_link) {
     bw_pcie now = card->link.now, expected = card->link.expected;
     return SAY(card->loaded && now.width &&
                    (now.width < expected.width || now.generation < expected.generation),
-               bw_format(arena, "runs at %s, and %s is expected",
+               bw_format(arena, "the link runs at %s, and %s is expected",
                          bw_pcie_text(arena, now.generation, now.width),
                          bw_pcie_text(arena, expected.generation, expected.width)));
 }
@@ -109,7 +113,7 @@ RULE(retrained) {
 
 RULE(soak_collapsed) {
     return SAY(card->kept_share < BW_COLLAPSE_RATIO && !card->busy,
-               bw_format(arena, "its rate fell to %.0f%% under load, and stayed there",
+               bw_format(arena, "its bandwidth fell to %.0f%% under load, and stayed there",
                          bw_percent(card->kept_share)));
 }
 
@@ -118,7 +122,7 @@ static ruling too_many_errors(bw_arena *arena, const char *link, double errors, 
     double per_terabyte = errors / bytes * 1e12;
     return SAY(
         errors >= BW_FAULTY_LEAST_ERRORS && bytes > 0 && per_terabyte > BW_FAULTY_ERRORS_PER_TB,
-        bw_format(arena, "%s errors rose by %.0f, or %.0f a terabyte", link, errors, per_terabyte),
+        bw_format(arena, "%s errors rose by %.0f (%.0f per terabyte)", link, errors, per_terabyte),
         .advice = advice);
 }
 
@@ -128,7 +132,7 @@ RULE(many_link_errors) {
 }
 
 static const char nvlink_advice[] =
-    "See which link with nvidia-smi nvlink -s and -e. Reset the card; then check its bridge or module.";
+    "Find the link with `nvidia-smi nvlink -s` and `nvidia-smi nvlink -e`. Reset the GPU, and if that does not help, check its NVLink bridge or SXM module.";
 
 RULE(many_nvlink_errors) {
     if (card->nvlinks.recoveries > 0)
@@ -137,15 +141,16 @@ RULE(many_nvlink_errors) {
                            nvlink_advice);
 }
 
-/* A card with none up may simply have no bridge. */
+/* A GPU with none up may simply have no bridge. */
 RULE(nvlinks_down) {
     const bw_nvlink_facts *links = &card->nvlinks;
     if (links->expected && !links->up)
         return SAY(
             true, "no NVLink is up, on a board with NVSwitch",
-            .advice = "Check that the Fabric Manager runs, and read its log; then reset the card.");
+            .advice =
+                "Check the Fabric Manager with `systemctl status nvidia-fabricmanager`, and read its log. Then reset the GPU.");
     return SAY(links->up && links->up < links->sibling_up,
-               bw_format(arena, "has %d NVLinks up, and an identical card has %d", links->up,
+               bw_format(arena, "has %d NVLinks up, and an identical GPU has %d", links->up,
                          links->sibling_up),
                .advice = nvlink_advice);
 }
@@ -161,9 +166,9 @@ RULE(fewer_nvlinks_than_built) {
 RULE(bridge_half_seated) {
     const bw_nvlink_facts *links = &card->nvlinks;
     return SAY(links->per_bridge && links->up % links->per_bridge,
-               bw_format(arena, "has %d NVLink%s up, and a bridge carries %d", links->up,
+               bw_format(arena, "has %d NVLink%s up, and an NVLink bridge carries %d", links->up,
                          bw_plural((size_t)links->up), links->per_bridge),
-               .advice = "Reseat the bridge on both cards.");
+               .advice = "Reseat the NVLink bridge on both cards.");
 }
 
 static ruling bad_path(const bw_card_facts *card, bw_state state) {
@@ -181,7 +186,7 @@ RULE(limited_path) {
 }
 
 RULE(spared) {
-    return SAY(card->spared, bw_format(arena, "%s, so it was only watched", card->spared));
+    return SAY(card->spared, bw_format(arena, "%s, so it was skipped", card->spared));
 }
 
 RULE(link_too_slow) {
@@ -190,7 +195,7 @@ RULE(link_too_slow) {
         direction && !card->graphics, reach_text(arena, card, direction),
         .advice = bw_format(
             arena,
-            "Look for a translating IOMMU, and for other work on the host's memory. If there is neither, the link is at fault. %s",
+            "Check whether the IOMMU translates (boot with iommu=pt), and look for other work on the host's memory. If there is neither, the link is at fault. %s",
             bw_signal_advice(&card->link)));
 }
 
@@ -202,7 +207,7 @@ RULE(another_process) {
     const bw_direction_facts *direction = weaker(card, BW_DISTURBED, BW_DISTURBED);
     return SAY(direction,
                bw_format(arena, "%s beside another process", reach_text(arena, card, direction)),
-               .advice = "Measure when it has ended.");
+               .advice = "Measure again when that process has ended.");
 }
 
 RULE(graphics_processes) {
@@ -214,12 +219,13 @@ RULE(graphics_processes) {
 
 RULE(invalid_result) {
     return SAY(card->invalid_result.cause,
-               bw_format(arena, "%s gave a false figure", card->invalid_result.row),
+               bw_format(arena, "the test '%s' gave an invalid result", card->invalid_result.row),
                .cause = card->invalid_result.cause);
 }
 
 RULE(link_hidden) {
-    return SAY(card->link.given, "--link hid the real link", .advice = "Measure again.");
+    return SAY(card->link.given, "--link hid the real link",
+               .advice = "Measure again without --link.");
 }
 
 static ruling missing_proof(bw_arena *arena, const bw_card_facts *card,
@@ -231,7 +237,8 @@ static ruling missing_proof(bw_arena *arena, const bw_card_facts *card,
         return SAY(true, obstacle->reason, obstacle->unsupported ? "Try another runtime." : NULL,
                    obstacle->cause);
     if (direction->best_gb_per_s > 0 && card->certainty == BW_NO_LIMIT)
-        return SAY(true, "there is no limit to hold its rates against", .advice = give_minimum);
+        return SAY(true, "there is no known limit to compare its bandwidth with",
+                   .advice = give_minimum);
     if (direction->best_copy_test)
         return SAY(true,
                    bw_format(arena,
@@ -252,7 +259,8 @@ RULE(downloads_unproven) {
     return missing_proof(arena, card, &card->down);
 }
 
-/* A hidden hop of half the width would give the same rates, unless they are known to lie elsewhere.
+/* A hidden hop of half the width would give the same bandwidths, unless they are known to lie
+ * elsewhere.
  */
 RULE(under_upper_bound) {
     const bw_direction_facts *direction = weaker(card, BW_BOTTLENECKED, BW_UNDER_A_THIRD);
@@ -273,25 +281,25 @@ RULE(confidential) {
 
 RULE(remote_memory) {
     return SAY(card->remote_memory, "its memory was on a remote NUMA node",
-               .advice = "Give the job CPUs and memory on the card's node.");
+               .advice = "Give the job CPUs and memory on the GPU's node.");
 }
 
 RULE(other_bottleneck) {
     const bw_direction_facts *direction = weaker(card, BW_BOTTLENECKED, BW_BOTTLENECKED);
     bw_finding_id bottleneck = direction ? bw_known_bottleneck(card, direction) : BW_NO_FINDING;
     if (bottleneck == BW_LINK_BELOW_CAPABILITY)
-        return SAY(true, "runs over Thunderbolt or USB4", "The tunnel carries no more.",
+        return SAY(true, "the link runs over Thunderbolt or USB4", "The tunnel is the bottleneck.",
                    bottleneck);
     if (bottleneck == BW_HOST_BOUND &&
         !direction->fair) /* a copy by a kernel takes turns with its work */
         return SAY(
             true, bw_format(arena, "%s beside another process", reach_text(arena, card, direction)),
-            "The link is sound. For its rate, measure when that has ended.", BW_DEVICE_BUSY);
+            "The link is healthy. To get its bandwidth, measure again when that process has ended.",
+            BW_DEVICE_BUSY);
     return SAY(bottleneck == BW_HOST_BOUND,
                bw_format(arena, "%s, and the host's memory is the limit",
                          reach_text(arena, card, direction)),
-               .advice =
-                   "Look for other work on the host, and for memory channels with no module.");
+               .advice = "Look for other work on the host, and for memory channels with no DIMM.");
 }
 
 RULE(one_direction_slow) {
@@ -299,25 +307,27 @@ RULE(one_direction_slow) {
     return SAY(
         direction, reach_text(arena, card, direction),
         .advice =
-            "The link is sound, so look for other work on the host, and at its IOMMU and memory.");
+            "The link is healthy, so look for other work on the host, and at its IOMMU and memory.");
 }
 
 RULE(unsteady) {
-    return SAY(card->unsteady, "its rate fell under lasting load", .advice = "Check the cooling.");
+    return SAY(card->unsteady, "its bandwidth fell under sustained load",
+               .advice = "Check the cooling.");
 }
 
 RULE(weak_bidirectionally) {
-    return SAY(bw_is_weak_bidirectionally(card), "both ways at once move less than one way alone");
+    return SAY(bw_is_weak_bidirectionally(card),
+               "bidirectional bandwidth is lower than that of one direction alone");
 }
 
 static const char *proof_text(bw_arena *arena, const bw_card_facts *card) {
     double up = bw_share_of(card, &card->up), down = bw_share_of(card, &card->down);
     if (card->link.absent)
-        return "its bytes verify, and it has no link to the host";
+        return "its data verified, and it has no link to the host";
     if (bw_meets_minimum(card) && !(fmin(up, down) > BW_HEALTHY_SHARE))
         return "both directions meet --min";
     if (card->certainty == BW_NO_LIMIT)
-        return "its bytes verify, and the driver gives no limit for NVLink-C2C";
+        return "its data verified, and the driver gives no limit for NVLink-C2C";
     return bw_format(arena, "uploads reach %.0f%% of the link, and downloads %.0f%%%s",
                      bw_percent(up), bw_percent(down),
                      fmin(up, down) < BW_USUAL_SHARE ? "; the host is the limit" : "");
@@ -331,8 +341,8 @@ RULE(healthy) {
                           card->passing_xid.xid, bw_xid_meaning(card->passing_xid.xid));
     if (card->nvlinks.replays > 0)
         proof = bw_format(arena, "%s; NVLink errors rose by %.0f", proof, card->nvlinks.replays);
-    return SAY(true,
-               weak ? bw_format(arena, "%s; %s are the weak side", proof, weak->name) : proof);
+    return SAY(true, weak ? bw_format(arena, "%s; %s are the slower direction", proof, weak->name)
+                          : proof);
 }
 
 RULE(below_usual) {

@@ -1,4 +1,4 @@
-/* The rules of a card's health, and their order. */
+/* The rules of a GPU's health, and their order. */
 #ifndef BW_RULES_H
 #define BW_RULES_H
 

@@ -4,7 +4,7 @@
 #include "judge/rows/verdict.h"
 #include "judge/thresholds.h"
 
-/* The limit of the card's full link over that of its present one, which must have been loaded. */
+/* The limit of the GPU's full link over that of its present one, which must have been loaded. */
 static double link_gain(const bw_device_record *card) {
     const bw_link *link = bw_real_link(card);
     return bw_pcie_gb_per_s(link->card_generation, link->card_width) /
@@ -24,7 +24,7 @@ const char *bw_slot_cost(bw_arena *arena, const bw_run *run, const bw_device_rec
         return NULL;
     return bw_format(
         arena,
-        "Filling its %s of memory takes %s here, and would take about %s on a full link. Work that stays on the card loses nothing, and 'bwtest -- PROGRAM' gives the figure for your own program.",
+        "Filling its %s of memory takes %s here, and would take about %s on a full link. Work that stays on the GPU loses nothing. To see what it costs your program, run `bwtest -- PROGRAM`.",
         bw_volume_text(arena, (double)card->memory_bytes), bw_time_text(arena, seconds),
         bw_time_text(arena, seconds / gain));
 }
@@ -35,7 +35,7 @@ const char *bw_small_bar_cost(bw_arena *arena, const bw_platform *platform) {
         return NULL;
     return bw_format(
         arena,
-        "The CPU sees only %s of the card's memory, and the card could show %s. Turn on Resizable BAR and Above 4G Decoding in the firmware. Copies lose nothing, but programs that write the card's memory from the CPU, as games and llama.cpp do, need an extra copy for what does not fit.",
+        "The BAR maps only %s of the GPU's memory, and could map %s. Turn on Resizable BAR and Above 4G Decoding in the BIOS. Copies lose nothing, but programs that write the GPU's memory from the CPU, as games and llama.cpp do, need an extra copy for what does not fit.",
         bw_size_text(arena, (uint64_t)platform->bar_bytes),
         bw_size_text(arena, (uint64_t)platform->largest_bar_bytes));
 }

@@ -1,4 +1,4 @@
-/* Why a figure is low: each finding gives what was seen, the likely cause and what to try. */
+/* Why a result is low: each finding gives what was seen, the likely cause and what to try. */
 #include "judge/rows/cost.h"
 #include "judge/rows/shortfall.h"
 #include "judge/rows/verdict.h"
@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-/* What a sound link gives this kind of row; 0 where something else sets its rate. */
+/* What a healthy link gives this kind of row; 0 where something else limits the bandwidth. */
 static double healthy_share(const bw_result *row) {
     bool by_dma = row->method == BW_BY_COPY && (row->memory == BW_PINNED || row->peer);
     bool by_kernel = row->method == BW_BY_KERNEL &&
@@ -53,7 +53,7 @@ void bw_mark_host_bound(bw_arena *arena, bw_result *row) {
         return;
     bw_add_finding(
         arena, row, BW_HOST_BOUND,
-        "%s reached %.0f%% of the link, and %s, so the host's memory is the limit. Look for other work on the host, and for memory channels with no module.",
+        "%s reached %.0f%% of the link, and %s, so the host's memory is the limit. Look for other work on the host, and for memory channels with no DIMM.",
         bw_row_label(arena, row), bw_percent(row->gb_per_s / row->limit_gb_per_s),
         cache_passes(row) ? bw_format(arena, "%.0f%% from the CPU's cache",
                                       bw_percent(row->cached_gb_per_s / row->limit_gb_per_s))
@@ -92,43 +92,46 @@ static bool spans_cards(const bw_result *row) {
     return false;
 }
 
-/* The settings that were read and that fit the figure. Small packets and power saving cost a part
- * of the rate, and never half of it. */
+/* The settings that were read and that fit the result. Small packets and power saving cost a part
+ * of the bandwidth, and never half of it. */
 static bw_texts fitting_causes(bw_arena *arena, const bw_result *row, const bw_evidence *evidence) {
     const bw_platform *platform = evidence->platform;
     bool direct = avoids_the_host(row);
     bool mild = row->gb_per_s >=
                 BW_HEALTHY_SHARE / BW_USUAL_SHARE * healthy_share(row) * row->limit_gb_per_s;
     bw_texts causes = {0};
-    add_if(arena, &causes, row->path == BW_THROUGH_NVLINK,
-           "an NVLink is down or resends packets; see nvidia-smi nvlink -s and -e");
+    add_if(
+        arena, &causes, row->path == BW_THROUGH_NVLINK,
+        "an NVLink is down or resends packets; see `nvidia-smi nvlink -s` and `nvidia-smi nvlink -e`");
     add_if(arena, &causes, row->peer && !direct,
-           "the driver offers no direct path, so the data goes through the host's memory");
+           "the driver offers no peer access, so the data goes through the host's memory");
     add_if(arena, &causes, row->direction == BW_BIDIR && evidence->one_copy_engine,
-           "only one copy engine is at work, so the directions take turns");
+           "only one copy engine is in use, so the two directions are serialized");
     add_if(arena, &causes, bw_is(row->variant, BW_VARIANT_TOGETHER) && spans_cards(row),
-           "the cards share the host's memory and its bridges; compare each alone");
+           "the GPUs share the host's memory and PCIe root complex; compare each GPU alone");
     add_if(arena, &causes, evidence->graphics_processes > 0,
-           bw_format(arena, "the card also serves %d graphics process%s",
+           bw_format(arena, "the GPU also serves %d graphics process%s",
                      evidence->graphics_processes, evidence->graphics_processes == 1 ? "" : "es"));
     if (!platform || causes.count > (evidence->graphics_processes > 0))
         return causes;
     add_if(arena, &causes, direct && platform->acs == BW_REDIRECTS,
            "ACS sends peer traffic up to the root port; turn it off on the switches");
     add_if(arena, &causes, direct && is_small(platform->bar_bytes, BW_SMALL_BAR_BYTES),
-           "the card's BAR is small; turn on Resizable BAR");
+           "the GPU's BAR is small; turn on Resizable BAR");
     add_if(arena, &causes, platform->iommu == BW_TRANSLATED,
            "the IOMMU translates every access; try booting with iommu=pt");
-    add_if(arena, &causes, mild && platform->aspm == BW_ON,
-           "ASPM lets the link doze; try booting with pcie_aspm.policy=performance");
+    add_if(
+        arena, &causes, mild && platform->aspm == BW_ON,
+        "ASPM lets the link enter a low-power state; try booting with pcie_aspm.policy=performance");
     add_if(arena, &causes, mild && is_small(platform->payload_bytes, BW_SMALL_PACKET_BYTES),
-           "packets carry only 128 bytes; raise the firmware's maximum payload size");
+           "packets carry only 128 bytes; raise the BIOS's maximum payload size");
     add_if(arena, &causes,
            mild && row->direction != BW_D2H &&
                is_small(platform->read_request_bytes, BW_SMALL_PACKET_BYTES),
-           "the card asks for only 128 bytes at a time; raise its maximum read request size");
-    add_if(arena, &causes, bw_find_link_facts(arena, evidence->link, evidence->site).guest,
-           "this is a virtual machine, whose host may have a slower link or other guests' traffic");
+           "the GPU asks for only 128 bytes at a time; raise its maximum read request size");
+    add_if(
+        arena, &causes, bw_find_link_facts(arena, evidence->link, evidence->site).guest,
+        "this is a virtual machine, whose host may have a slower link or traffic from other VMs");
     return causes;
 }
 
@@ -141,7 +144,7 @@ static const char *unread_settings(bw_arena *arena, const bw_result *row,
     add_if(arena, &unread, !platform->aspm, "ASPM");
     add_if(arena, &unread, row->peer && !platform->acs, "ACS");
     add_if(arena, &unread, platform->payload_bytes < 0, "the payload and read request sizes");
-    return unread.count ? bw_format(arena, " Not read, since that needs root or sysfs: %s.",
+    return unread.count ? bw_format(arena, " These could not be read without root and sysfs: %s.",
                                     bw_join(arena, &unread, ", "))
                         : "";
 }
@@ -150,7 +153,7 @@ static void explain_low_bandwidth(bw_arena *arena, bw_result *row, const bw_evid
     if (evidence->platform && evidence->platform->confidential)
         bw_add_finding(
             arena, row, BW_CONFIDENTIAL,
-            "Confidential computing is on, so the CPU encrypts every transfer and sets its rate. The link is not the limit.");
+            "Confidential computing is on, so the CPU encrypts every transfer and limits the bandwidth. The link is not the limit.");
     bw_texts causes = fitting_causes(arena, row, evidence);
     bool bound =
         bw_find_link_facts(arena, evidence->link, evidence->site).certainty == BW_UPPER_BOUND &&
@@ -158,7 +161,7 @@ static void explain_low_bandwidth(bw_arena *arena, bw_result *row, const bw_evid
     const char *why =
         causes.count ? bw_format(arena, "Likely causes: %s.", bw_join(arena, &causes, "; also, "))
         : avoids_the_host(row)
-            ? "No cause was found; many processors are slow to pass traffic between their slots, so see whether the cards share a switch."
+            ? "No cause was found; many CPUs are slow at P2P traffic between their slots. Check whether the GPUs share a PCIe switch, with `nvidia-smi topo -m`."
             : "No cause was found; few memory channels or other traffic on the host could explain it, so try an idle machine.";
     if (row->link_errors >= BW_FAULTY_LEAST_ERRORS)
         return; /* packets that are sent again explain it */
@@ -185,27 +188,26 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
     if (row->spread_percent > BW_NOISY_PERCENT && !row->parts.count)
         bw_add_finding(
             arena, row, BW_NOISY,
-            "The samples spread by %.0f%%. Other work probably competes for the CPU, the memory or the card; try an idle machine, or more --samples.",
+            "The samples spread by %.0f%%. Other work probably competes for the CPU, the memory or the GPU; try an idle machine, or more --samples.",
             row->spread_percent);
     if (link && row->test != BW_TEST_NUMA && row->numa_node >= 0 && evidence->card_numa_node >= 0 &&
         row->numa_node != evidence->card_numa_node)
         bw_add_finding(
             arena, row, BW_REMOTE_NUMA,
             "The pages are on NUMA node %" PRId64
-            " and the card is on node %d, so the data also crosses between processors. Use --numa=auto, and give the job CPUs and memory on the card's node.",
+            " and the GPU is on node %d, so the data also crosses between CPU sockets. Use --numa=auto, and give the job CPUs and memory on the GPU's node.",
             row->numa_node, evidence->card_numa_node);
     if (evidence->link_errors) {
         row->link_errors = (int64_t)evidence->link_errors;
-        bw_add_finding(
-            arena, row, BW_LINK_ERRORS,
-            "The link's replay and error counters rose by %" PRIu64
-            " during this row. Packets are being sent again, which points to a poor signal. %s",
-            evidence->link_errors, bw_signal_advice(&facts));
+        bw_add_finding(arena, row, BW_LINK_ERRORS,
+                       "The PCIe replay and error counters rose by %" PRIu64
+                       " during this test. That points to poor signal integrity. %s",
+                       evidence->link_errors, bw_signal_advice(&facts));
     }
     if (evidence->other_processes)
         bw_add_finding(
             arena, row, BW_DEVICE_BUSY,
-            "The card is in use by %d other process%s, whose work can take a share of it and of its link. Find them with nvidia-smi, and measure when they have ended.",
+            "The GPU is in use by %d other process%s, whose work can take a share of it and of its link. Find them with `nvidia-smi`, and measure again when they have ended.",
             evidence->other_processes, evidence->other_processes == 1 ? "" : "es");
     /* A part shares the link or the host by design, so only the total is held to a share. On
      * NVLink-C2C, only uploads come near the limit. */

@@ -20,7 +20,7 @@ static bool is_own_switch(const bw_hop *bridge, const bw_hop *gpu) {
                             (unsigned)vendor(gpu));
 }
 
-/* The hop that has the card's connector: the GPU, or a switch that its maker put in front of it. */
+/* The hop that has the GPU's connector: the GPU, or a switch that its maker put in front of it. */
 static const bw_hop *connector(const bw_link *link) {
     const bw_hop *gpu = &link->hops.items[link->hops.count - 1];
     bool own_switch =
@@ -101,7 +101,7 @@ bw_link_facts bw_find_link_facts(bw_arena *arena, const bw_link *link,
         if (bw_is(hop->address, link->limited_by))
             facts.limiting_position = position_below(link, hop);
     }
-    /* A hypervisor makes up its chassis, and a card in an enclosure is no part of the computer. */
+    /* A hypervisor makes up its chassis, and a GPU in an enclosure is no part of the computer. */
     facts.chassis =
         facts.guest || facts.tunnel ? BW_OTHER_CHASSIS : kind_of_chassis(installation.chassis);
     find_segments(arena, link, &facts);

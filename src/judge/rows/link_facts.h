@@ -31,18 +31,18 @@ typedef struct {
     bw_certainty certainty;
     bw_chassis chassis;
     bw_pcie expected;  /* zeroed without --expect-link */
-    bool absent;       /* the card uses the host's memory, or shares its package */
-    bool c2c;          /* NVLink joins it to the processor */
+    bool absent;       /* the GPU uses the host's memory, or shares its package */
+    bool c2c;          /* NVLink joins it to the CPU */
     bool given;        /* by --link, and not detected */
     bool guest;        /* seen from inside a virtual machine */
     bool tunnel;       /* over Thunderbolt or USB4 */
-    bool port_hidden;  /* only the card's own end can be seen */
+    bool port_hidden;  /* only the GPU's own end can be seen */
     bool has_switch;   /* on its path */
-    bw_pcie now, card; /* the slowest link; what the card can do */
+    bw_pcie now, card; /* the slowest link; what the GPU can do */
     bw_position limiting_position;
     const char *limiting_port;
-    BW_LIST(bw_segment) segments; /* from the card up */
-    const char *wider_sibling;    /* an identical card that is wider on an identical port */
+    BW_LIST(bw_segment) segments; /* from the GPU up */
+    const char *wider_sibling;    /* an identical GPU that is wider on an identical port */
 } bw_link_facts;
 
 /* `link` may be NULL, for one of which nothing is known. */

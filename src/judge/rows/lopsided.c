@@ -36,13 +36,13 @@ void bw_mark_lopsided(bw_arena *arena, bw_run *run) {
                 arena, run, facts.copies[up ? BW_H2D : BW_D2H],
                 bw_format(
                     arena,
-                    "%s are the weak side, at %s GB/s against %s. Both directions have the same lanes, so the host is the likely limit: %s.",
+                    "%s reach %s GB/s, and the other direction reaches %s GB/s. Both directions have the same lanes, so the host is the likely limit: %s.",
                     up ? "Uploads" : "Downloads", bw_rate_text(arena, weak->fastest_copy_gb_per_s),
                     bw_rate_text(arena, (up ? facts.down : facts.up).fastest_copy_gb_per_s),
-                    up ? "how soon its memory answers reads" : "how fast its memory takes writes"));
+                    up ? "its memory's read latency" : "its memory's write bandwidth"));
         if (bw_is_weak_bidirectionally(&facts))
             mark(
                 arena, run, facts.copies[BW_BIDIR],
-                "Both ways at once move less than one way alone, though each direction has its own lanes. The host's memory or bridge is the likely limit; do not overlap uploads with downloads here.");
+                "Bidirectional bandwidth is lower than that of one direction alone, though each direction has its own lanes. The host's memory or PCIe root complex is the likely limit. Do not overlap uploads with downloads on this machine.");
     }
 }

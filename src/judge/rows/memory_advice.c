@@ -39,6 +39,6 @@ const char *bw_staging_summary(bw_arena *arena, const bw_run *run) {
         plain |= row->memory == BW_PAGEABLE && row->method == BW_BY_COPY;
     }
     if (staged && !plain)
-        return "With --access=direct,staged, it also shows what staging gains.";
+        return "Add --access=direct,staged to see what staging would gain.";
     return gain_text(arena, "Staging", gain(run, BW_PAGEABLE, BW_BY_STAGING));
 }

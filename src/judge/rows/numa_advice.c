@@ -36,14 +36,14 @@ const char *bw_numa_advice(bw_arena *arena, const bw_rows *rows) {
         worst = fmin(worst, rate);
     }
     if (compared < 2)
-        return "the nodes cannot be compared, since too few gave a figure with pages that are known to be there";
+        return "the nodes cannot be compared, because too few gave a result with pages known to be on that node";
     const char *scope = compared < nodes.count
                             ? bw_format(arena, " of the %zu that could be compared", compared)
                             : "";
     if (best < BW_MEASURABLE_SPEEDUP * worst)
-        return bw_format(arena, "any node%s will do, since they give the same rate", scope);
+        return bw_format(arena, "any node%s will do, because they give the same bandwidth", scope);
     return bw_format(arena,
-                     "use node %" PRId64 " (numactl -N %" PRId64 " -m %" PRId64
-                     "), which is %.0f%% faster than the slowest%s",
+                     "use node %" PRId64 " (`numactl -N %" PRId64 " -m %" PRId64
+                     "`), which is %.0f%% faster than the slowest%s",
                      choice, choice, choice, 100 * (best / worst - 1), scope);
 }

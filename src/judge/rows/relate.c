@@ -26,9 +26,9 @@ static const char *why_no_overlap(const bw_run *run, const bw_result *row) {
     if (device && device->type == BW_CPU)
         return "This device is a CPU, whose copies and kernels use the same cores.";
     if (row->memory == BW_PAGEABLE)
-        return "The cause is pageable memory, whose copies hold up the calling thread; pin it.";
+        return "The cause is pageable memory, whose copies block the calling thread; pin it.";
     if (device && device->copy_engines == 1 && bw_is(row->variant, "by-stream"))
-        return "Only one copy engine is at work, so a waiting download holds up the next upload; try issuing the work stage by stage.";
+        return "Only one copy engine is in use, so a waiting download blocks the next upload; try issuing the work stage by stage.";
     if (reordered && !bw_find_finding(reordered, BW_NO_OVERLAP))
         return "The cause is the issue order, since the other order overlaps; use that one.";
     return "The likely cause is the issue order or a driver that runs one queue at a time; compare the other order, and try larger chunks.";

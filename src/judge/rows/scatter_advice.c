@@ -52,7 +52,7 @@ void bw_advise_on_scatter(bw_arena *arena, bw_texts *remarks, const bw_rows *sor
                     ? ","
                     : bw_format(arena, "%s %s at", last ? ";" : "",
                                 best->method == BW_BY_COPY
-                                    ? "a copy for each will do"
+                                    ? "one copy per piece will do"
                                     : bw_format(arena, "%s wins", BW_NAME(best, method)));
             advice = bw_format(arena, "%s%s %s%s", advice, opening, bw_size_cell(arena, best),
                                best->method == BW_BY_COPY
@@ -72,7 +72,7 @@ const char *bw_scatter_summary(bw_arena *arena, const bw_run *run) {
         if (row->test == BW_TEST_SCATTER && bw_usable(row) &&
             row->speedup > (best ? best->speedup : BW_WORTHWHILE_SPEEDUP))
             best = row;
-    return best ? bw_format(arena, "For pieces of %s, %s is %s faster than a copy for each.",
+    return best ? bw_format(arena, "For pieces of %s, %s is %s faster than one copy per piece.",
                             bw_size_cell(arena, best), bw_or(BW_NAME(best, method), "another way"),
                             times(arena, best->speedup))
                 : NULL;

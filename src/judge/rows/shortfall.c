@@ -2,19 +2,21 @@
 
 #include "judge/thresholds.h"
 
+#include <ctype.h>
+
 const char *bw_signal_advice(const bw_link_facts *link) {
     if (link->guest)
-        return "This is a virtual machine, so pass that on to whoever runs its host.";
+        return "This is a virtual machine, so report this to the operator of its host.";
     if (link->tunnel)
         return "Try a shorter or certified Thunderbolt cable, and another port.";
     if (link->chassis == BW_BUILT_IN || link->c2c)
-        return "Update the firmware, and have the computer serviced if this goes on.";
+        return "Update the BIOS, and have the computer serviced if this continues.";
     if (link->has_switch)
-        return "Check the connectors, risers and cables all along its path.";
-    return "Check any riser or cable, and the card's power; then reseat the card.";
+        return "Check the connectors, risers and cables all along its PCIe path.";
+    return "Check any riser or cable, and the GPU's power; then reseat the card.";
 }
 
-#define RARE_ERRORS " Only a soak, such as --check --duration=10m, finds rare errors."
+#define RARE_ERRORS " To find rare errors, run `bwtest --check --duration=10m`."
 
 /* What one link of the path lost in training. */
 typedef struct {
@@ -23,7 +25,7 @@ typedef struct {
     double kept_share;
 } loss;
 
-/* A guest sees no wires, and chipsets report more lanes on their uplinks than boards give them. */
+/* A VM sees no wires, and chipsets report more lanes on their uplinks than boards give them. */
 static loss worst_loss(const bw_link_facts *link) {
     loss worst = {.kept_share = 1};
     BW_EACH (s, link->segments) {
@@ -39,76 +41,82 @@ static loss worst_loss(const bw_link_facts *link) {
 }
 
 /* The likeliest cause stands first. */
-static const char *training_advice(bw_arena *arena, const bw_link_facts *link, loss lost) {
+static const char *training_advice(const bw_link_facts *link, loss lost) {
     if (link->guest)
         return bw_signal_advice(link);
     if (link->chassis == BW_BUILT_IN)
-        return "Power saving usually holds it down: plug the computer in, and choose its performance mode.";
+        return "Power saving is the usual cause. Plug the computer in, and choose its performance mode.";
     if (lost.segment->position != BW_AT_SLOT)
-        return bw_format(
-            arena,
-            "That is the link below %s, above the card's own, so check the firmware's settings, and the switch's cable or board.",
-            lost.segment->port);
+        return "Check the BIOS bifurcation setting, and the switch's cable or board.";
     if (!lost.narrow)
-        return "The firmware may cap the slot's speed, or power saving may hold it down. If neither does, the signal is poor, so try it without any riser.";
+        return "Check the slot's speed setting in the BIOS, and turn off power saving. If the link stays slow, its signal is poor, so try it without any riser.";
     if (link->chassis == BW_MINI_PC)
-        return "Small computers often wire fewer lanes, or share them with an M.2 drive, so see the manual and the firmware's settings. If the card is on a cable, check its contact.";
-    return "The slot may share its lanes with another slot or an M.2 drive, which the board's manual tells, or a firmware setting may split them. If neither does, the contact is poor: check any riser, and reseat the card.";
+        return "Small computers often wire fewer lanes, or share them with an M.2 drive, so check the manual and the BIOS settings. If the GPU is on a cable, reseat that.";
+    return "Check the BIOS bifurcation setting, and look in the board's manual for another slot or an M.2 drive that shares these lanes. If there is none, check any riser and reseat the card.";
+}
+
+static const char *capability_text(bw_arena *arena, loss lost) {
+    const bw_segment *s = lost.segment;
+    if (!lost.narrow)
+        return bw_format(arena, "Gen%d", s->both.generation);
+    if (s->now.generation < s->both.generation)
+        return bw_pcie_text(arena, s->both.generation, s->both.width);
+    return bw_format(arena, "x%d", s->both.width);
 }
 
 static bw_shortfall downtrained(bw_arena *arena, const bw_link_facts *link, loss lost) {
     const bw_segment *s = lost.segment;
     const char *now = bw_pcie_text(arena, s->now.generation, s->now.width);
-    const char *advice = training_advice(arena, link, lost);
-    bool home = link->chassis == BW_DESKTOP || link->chassis == BW_MINI_PC;
+    const char *advice = training_advice(link, lost);
     if (lost.narrow && link->wider_sibling)
-        return (bw_shortfall){BW_FAULTY,
-                              bw_format(arena, "runs at %s, narrower than the identical %s", now,
-                                        link->wider_sibling),
-                              advice};
-    bool limited = link->chassis == BW_BUILT_IN || (home && lost.kept_share >= BW_HALF_LINK_RATIO);
-    bool slow = s->now.generation < s->both.generation;
-    return (bw_shortfall){
-        limited ? BW_LIMITED : BW_FAULTY,
-        bw_format(arena, "%sruns at %s, and both ends can do %s",
-                  s->position != BW_AT_SLOT ? "has an uplink that " : "", now,
-                  lost.narrow && slow ? bw_pcie_text(arena, s->both.generation, s->both.width)
-                  : lost.narrow       ? bw_format(arena, "x%d", s->both.width)
-                                      : bw_format(arena, "Gen%d", s->both.generation)),
-        limited ? advice
-                : bw_format(arena, "%s If the link is meant to be so, say that with --expect-link.",
-                            advice)};
+        return (bw_shortfall){
+            BW_FAULTY,
+            bw_format(arena, "the link is downtrained (%s), narrower than the identical %s", now,
+                      link->wider_sibling),
+            advice};
+    const char *reason =
+        bw_format(arena, "%s is downtrained (%s, capable of %s)",
+                  s->position == BW_AT_SLOT ? "the link"
+                                            : bw_format(arena, "the uplink from port %s", s->port),
+                  now, capability_text(arena, lost));
+    bool home = link->chassis == BW_DESKTOP || link->chassis == BW_MINI_PC;
+    if (link->chassis == BW_BUILT_IN || (home && lost.kept_share >= BW_HALF_LINK_RATIO))
+        return (bw_shortfall){BW_LIMITED, reason, advice};
+    return (bw_shortfall){BW_FAULTY, reason,
+                          bw_format(arena, "%s If %s is intended, pass --expect-link=gen%dx%d.",
+                                    advice, now, link->now.generation, link->now.width)};
 }
 
 static bw_shortfall below_card(bw_arena *arena, const bw_link_facts *link, const char *where,
                                const char *advice) {
     return (bw_shortfall){link->chassis == BW_BUILT_IN ? BW_HEALTHY : BW_LIMITED,
-                          bw_format(arena, "runs at %s %s, and the card can do %s",
+                          bw_format(arena, "the link runs at %s %s, and the GPU is capable of %s",
                                     bw_pcie_text(arena, link->now.generation, link->now.width),
                                     where,
                                     bw_pcie_text(arena, link->card.generation, link->card.width)),
                           advice};
 }
 
-/* The link trained as well as it can, and the machine offers less than the card can do. */
+/* The link trained as well as it can, and the machine offers less than the GPU can do. */
 static bw_shortfall held_back(bw_arena *arena, const bw_link_facts *link) {
     bool narrower = link->now.width < link->card.width, movable = link->chassis != BW_MINI_PC;
     if (link->chassis == BW_BUILT_IN)
         return below_card(arena, link, "as this computer is built", "Nothing is wrong with that.");
     if (link->tunnel)
         return below_card(arena, link, "over Thunderbolt or USB4",
-                          "The tunnel carries no more." RARE_ERRORS);
+                          "The tunnel is the bottleneck." RARE_ERRORS);
     if (link->guest)
-        return below_card(arena, link, "in a virtual machine",
-                          "The host's side is hidden, and may offer no more; ask whoever runs it.");
+        return below_card(
+            arena, link, "in a virtual machine",
+            "The host's side of the link is hidden, and may be the limit. Ask the operator of the host.");
     if (link->port_hidden)
         return below_card(
             arena, link, "in a slot whose own speed and width are not known",
-            "sysfs does not show the port above the card here, so it is not known whether the slot could give more.");
+            "sysfs does not show the port above the GPU here, so it is not known whether the slot could give more.");
     if (link->limiting_position == BW_ABOVE_NETWORK_CARD)
         return below_card(
-            arena, link, "behind a network card's own switch",
-            "The board is built so: the card has its full link to the network, and the processor's port offers no more.");
+            arena, link, "behind a NIC's built-in PCIe switch",
+            "This is by design: the GPU has its full link to the NIC, and the CPU's root port is the limit.");
     if (link->limiting_position != BW_AT_SLOT)
         return below_card(
             arena, link,
@@ -116,18 +124,15 @@ static bw_shortfall held_back(bw_arena *arena, const bw_link_facts *link) {
                                                         : "behind a switch's uplink",
             bw_format(
                 arena,
-                "The link trained as well as it can, and its limit is at %s, above the card's own link.%s" RARE_ERRORS,
+                "The link is not downtrained. The limit is at %s, upstream of the GPU's own link.%s" RARE_ERRORS,
                 link->limiting_port,
-                movable ? " For more, move the card to a slot that is wired to the processor."
-                        : ""));
+                movable ? " For more, move the card to a slot that is wired to the CPU." : ""));
     return below_card(
         arena, link, narrower ? "in a narrower slot" : "in an older slot",
         bw_format(
-            arena,
-            "The link trained as well as it can: the port at %s offers no more.%s" RARE_ERRORS,
+            arena, "The link is not downtrained. The port at %s supports no more.%s" RARE_ERRORS,
             bw_or(link->limiting_port, "its slot"),
-            !narrower
-                ? " Unless the firmware caps its speed, only a newer board and processor give more."
+            !narrower ? " Unless the BIOS caps its speed, only a newer board and CPU give more."
             : movable
                 ? " It may share its lanes with another slot; if the board has a wider one, move the card there."
                 : ""));
@@ -145,6 +150,8 @@ bw_shortfall bw_link_shortfall(bw_arena *arena, const bw_link_facts *link) {
 }
 
 const char *bw_shortfall_text(bw_arena *arena, bw_shortfall shortfall) {
-    return shortfall.state ? bw_format(arena, "It %s. %s", shortfall.reason, shortfall.advice)
-                           : NULL;
+    if (!shortfall.state)
+        return NULL;
+    return bw_format(arena, "%c%s. %s", toupper((unsigned char)*shortfall.reason),
+                     shortfall.reason + 1, shortfall.advice);
 }

@@ -1,4 +1,4 @@
-/* Why a link runs below what the card can do, and what to do about it. Pure functions. */
+/* Why a link runs below what the GPU can do, and what to do about it. Pure functions. */
 #ifndef BW_SHORTFALL_H
 #define BW_SHORTFALL_H
 
@@ -6,7 +6,7 @@
 
 typedef struct {
     bw_state state;     /* none if the link is all that it can be, or all that is expected */
-    const char *reason; /* "runs at Gen4 x4, and both ends can do x16" */
+    const char *reason; /* "the link is downtrained (Gen4 x4, capable of x16)" */
     const char *advice; /* sentences */
 } bw_shortfall;
 

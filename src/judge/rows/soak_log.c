@@ -31,11 +31,11 @@ void bw_log_wrong_transfer(bw_soak_log *log, double seconds, int64_t offset, bw_
     bw_event event = {seconds, BW_DATA_MISMATCH, .direction = wrong.direction, .offset = offset,
                       .wrong_bits = wrong.bits};
     if (wrong.bits < 0) {
-        add_event(log, event, "a copy was wrong from offset %" PRId64, offset);
+        add_event(log, event, "a copy was corrupted from offset %" PRId64, offset);
         return;
     }
     add_event(log, event,
-              "%s had %" PRId64 " wrong bit%s, from offset %" PRId64 " (0x%016" PRIx64
+              "%s had %" PRId64 " flipped bit%s, from offset %" PRId64 " (0x%016" PRIx64
               " in that word)",
               wrong.direction == BW_H2D   ? "an upload"
               : wrong.direction == BW_D2H ? "a download"
@@ -105,8 +105,8 @@ static void watch_rate(bw_soak_log *log, const bw_point *second) {
     bool fallen = most < BW_UNSTEADY_RATIO * log->level_gb_per_s;
     if (fallen && !log->fallen)
         add_event(log, event_at(second->seconds - (double)lasting, BW_UNSTEADY),
-                  "the rate fell from %s to %s GB/s%s", bw_rate_text(&scratch, log->level_gb_per_s),
-                  bw_rate_text(&scratch, most),
+                  "the bandwidth fell from %s to %s GB/s%s",
+                  bw_rate_text(&scratch, log->level_gb_per_s), bw_rate_text(&scratch, most),
                   second->celsius < 0 ? ""
                                       : bw_format(&scratch, ", at %" PRId64 " C", second->celsius));
     log->fallen = fallen;
@@ -158,7 +158,7 @@ void bw_judge_soak(bw_arena *arena, const bw_soak_log *log, const bw_evidence *e
     const char *advice = bw_signal_advice(&facts);
     if (retrained)
         bw_add_finding(arena, row, BW_LINK_RETRAINED,
-                       "%s A sound link stays as it is under load. %s", retrained, advice);
+                       "%s A healthy link does not retrain under load. %s", retrained, advice);
     if (fell)
         bw_add_finding(
             arena, row, BW_UNSTEADY,
@@ -170,8 +170,7 @@ void bw_judge_soak(bw_arena *arena, const bw_soak_log *log, const bw_evidence *e
     BW_EACH (finding, row->findings)
         if (finding->id == BW_DATA_MISMATCH)
             finding->message = bw_format(
-                arena, "%s Look for ECC and PCIe errors in the kernel's log, and test the memory.",
-                wrong);
+                arena, "%s Look for ECC and PCIe errors in `dmesg`, and test the memory.", wrong);
     row->link_errors = log->last.link_errors < 0 ? -1 : BW_MAX(row->link_errors, 0);
     row->wrong_transfers = (int64_t)log->counts[BW_DATA_MISMATCH];
     row->series.items = (bw_point *)log->points;

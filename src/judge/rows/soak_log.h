@@ -22,7 +22,7 @@ typedef struct {
 
     bw_point points[BW_MOST_POINTS];
     size_t point_count, seconds, thinnings;
-    double recent[BW_LASTING_SECONDS]; /* the last seconds' rates, in a ring */
+    double recent[BW_LASTING_SECONDS]; /* the last seconds' bandwidths, in a ring */
     double level_gb_per_s;             /* the most that it has kept up for a while */
     bool fallen;
     bw_point last;
@@ -30,10 +30,11 @@ typedef struct {
     uint64_t counts[BW_FINDING_END]; /* of the events, listed or not */
 } bw_soak_log;
 
-/* `second` has the time, the rates each way, the link and the temperature. */
+/* `second` has the time, the bandwidths each way, the link and the temperature. */
 void bw_log_second(bw_soak_log *log, bw_point second);
 void bw_log_wrong_transfer(bw_soak_log *log, double seconds, int64_t offset, bw_corruption wrong);
-/* For each point, the time that `bytes` take at its rate in one direction, or in both together. */
+/* For each point, the time that `bytes` take at its bandwidth in one direction, or in both
+ * together. */
 bw_reals bw_soak_times(bw_arena *arena, const bw_soak_log *log, bw_direction direction,
                        uint64_t bytes);
 /* Fills in and judges a row whose parts are judged. Its contents then point into the log, which

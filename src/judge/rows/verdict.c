@@ -93,7 +93,7 @@ static void take_results(bw_arena *arena, bw_result *row, const bw_evidence *evi
     if (fault)
         bw_add_finding(
             arena, row, BW_CLOCK_MISMATCH,
-            "The device's time stamps %s, so the figure is the host clock's. The driver's timer is faulty, or the host was too busy to see the end in time; try an idle host or another driver.",
+            "The device's timestamps %s, so the result uses the host's clock. The driver's timer is faulty, or the host was too busy to see the end in time; try an idle host or another driver.",
             fault);
 }
 
@@ -107,23 +107,23 @@ static void find_falsehoods(bw_arena *arena, bw_result *row, const bw_evidence *
     if (evidence->first_bad_offset >= 0)
         bw_add_finding(
             arena, row, BW_DATA_MISMATCH,
-            "The data is wrong from offset %" PRId64
-            " of the buffer. The transfer was cut short or corrupted; look for driver, ECC and PCIe errors in the kernel's log, and test the memory.",
+            "The data is corrupted from offset %" PRId64
+            " of the buffer. Look for driver, ECC and PCIe errors in `dmesg`, and test the memory.",
             evidence->first_bad_offset);
     if (evidence->off_card_gb_per_s > 0)
         bw_add_finding(
             arena, row, BW_NOT_ON_LINK,
-            "The card writes its own buffer at only %s GB/s, which its link could carry, so the driver may have moved that buffer to the host. Close the programs that fill the card's memory, or use a smaller --size.",
+            "The GPU writes its own buffer at only %s GB/s, which its link could carry, so the driver may have moved that buffer to the host. Close the programs that fill the GPU's memory, or use a smaller --size.",
             bw_rate_text(arena, evidence->off_card_gb_per_s));
     else if (evidence->not_on_link)
         bw_add_finding(
             arena, row, BW_NOT_ON_LINK,
-            "The card's PCIe counters saw %.0f%% of the bytes. A cache or a copy on the same side served them, so this is no transfer rate; compare with --memory=pinned.",
+            "The GPU's PCIe counters saw %.0f%% of the bytes. A cache or a copy on the same side served them, so this is not the bandwidth of a transfer; compare with --memory=pinned.",
             100 * evidence->link_bytes_ratio);
     else if (evidence->link_bytes_ratio < BW_COUNTER_LOW_RATIO)
         bw_add_finding(
             arena, row, BW_UNCOUNTED,
-            "The card's PCIe counters saw %.0f%% of the bytes, and could not be shown to work, so only the clocks and the link's limit vouch for the figure.",
+            "The GPU's PCIe counters saw %.0f%% of the bytes, and could not be shown to work, so only the clocks and the link's limit support the result.",
             100 * evidence->link_bytes_ratio);
 }
 

@@ -1,4 +1,4 @@
-/* From the places that a program's processes recorded to the lines of the user's own code. */
+/* From the call sites that a program's processes recorded to the lines of the user's own code. */
 #ifndef BW_CALL_SITES_H
 #define BW_CALL_SITES_H
 
@@ -15,7 +15,7 @@ typedef struct {
     const bw_program_site *known[BW_MOST_CALL_SITES];
 } bw_site_finder;
 
-/* NULL if the place is not known. The site's count and seconds are 0. */
+/* NULL if the call site is not known. The site's count and seconds are 0. */
 const bw_program_site *bw_find_site(void *site_finder, size_t call_site);
 
 #endif

@@ -1,4 +1,4 @@
-/* bwtest's end of the memory that it shares with a watched program. The program could write
+/* bwtest's end of the memory that it shares with a profiled program. The program could write
  * anything there, so nothing is taken on trust. */
 #ifndef BW_EVENT_BUFFER_H
 #define BW_EVENT_BUFFER_H

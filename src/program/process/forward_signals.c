@@ -1,5 +1,5 @@
 /* A signal does not say whether it was sent to one process or to its group, which the program is in
- * too. So a witness sits in that group: what it has got as well is not passed on. */
+ * too. So a monitor sits in that group: what it has got as well is not passed on. */
 #include "program/process/forward_signals.h"
 
 #include "util/arena.h"
@@ -33,7 +33,7 @@ static bool is_stopped(pid_t pid) {
     return !end || strncasecmp(end, ") t", 3) == 0;
 }
 
-/* If the program alone is continued or killed, the witness wakes bwtest. */
+/* If the program alone is continued or killed, the monitor wakes bwtest. */
 static _Noreturn void monitor_group(int socket) {
     question asked = {0};
     (void)prctl(PR_SET_NAME, "signal-witness"); /* so that killall bwtest passes it over */
@@ -61,7 +61,7 @@ static _Noreturn void monitor_group(int socket) {
     }
 }
 
-/* Without a witness, every signal is passed on. */
+/* Without a monitor, every signal is passed on. */
 static bool ask(const bw_signal_forwarder *forwarder, question asked) {
     bool came = false;
     return forwarder->socket >= 0 &&

@@ -11,7 +11,7 @@ typedef struct {
     struct sigaction given_on_child;
     sigset_t awaited;
     pid_t monitor;
-    int socket; /* to the witness, or -1 */
+    int socket; /* to the monitor, or -1 */
 } bw_signal_forwarder;
 
 /* Holds signals back from now on. False, with errno set, if that was refused. */

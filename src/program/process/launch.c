@@ -64,7 +64,7 @@ static variables recorders_variables(bw_arena *arena, int event_buffer, bw_texts
 static _Noreturn void become_program(char *const *words, const variables *list,
                                      const bw_signal_forwarder *forwarder, int refusals) {
     BW_EACH (v, *list)
-        (void)setenv(v->name, v->value, 1); /* it can run unwatched */
+        (void)setenv(v->name, v->value, 1); /* it can run unprofiled */
     if (bw_inherit_signals(forwarder))
         execvp(words[0], words);
     int code = errno;

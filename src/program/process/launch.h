@@ -6,7 +6,7 @@
 
 typedef struct {
     bw_texts command;
-    int event_buffer;  /* its descriptor, or -1 to run the program unwatched */
+    int event_buffer;  /* its descriptor, or -1 to run the program unprofiled */
     BW_LIST(int) kept; /* descriptors that bwtest was given, and needs afterwards */
     /* Is called often while it runs, and says whether there was work. */
     bool (*meanwhile)(void *context, double seconds);

@@ -12,7 +12,7 @@
 enum { BW_SMALL_COPY_BYTES = 256 << 10, BW_LARGE_COPY_BYTES = 16 << 20 };
 
 /* Kernels and copies come at their start, and calls at their end. A copy that is not small comes
- * again at its end. Each copy has its call's place, each call its copy's way, and both have
+ * again at its end. Each copy has its call's call site, each call its copy's way, and both have
  * `blocks` if the host waited for it. One that crosses no link never blocks. */
 typedef void bw_event_taker(void *context, const bw_program_event *event, bool at_end);
 

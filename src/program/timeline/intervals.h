@@ -1,4 +1,4 @@
-/* The times at which a card was busy. It remembers the newest stretches, and the sum of all. */
+/* The times at which a GPU was busy. It remembers the newest intervals, and the sum of all. */
 #ifndef BW_INTERVALS_H
 #define BW_INTERVALS_H
 
@@ -9,14 +9,14 @@ enum { BW_KEPT_INTERVALS = 1 << 14 };
 
 /* It starts zeroed. Times are in nanoseconds. */
 typedef struct {
-    size_t count; /* of all stretches so far */
+    size_t count; /* of all intervals so far */
     uint64_t total;
     struct bw_interval {
         uint64_t start, end, before; /* `before` is the total at its start */
     } items[BW_KEPT_INTERVALS];
 } bw_intervals;
 
-/* Stretches come in the order of their starts. Of one that comes late, only the new part counts. */
+/* Intervals come in the order of their starts. Of one that comes late, only the new part counts. */
 void bw_add_interval(bw_intervals *intervals, uint64_t start, uint64_t end);
 /* The busy time between two moments. */
 uint64_t bw_busy_between(const bw_intervals *intervals, uint64_t from, uint64_t to);

@@ -1,4 +1,4 @@
-/* The answer of --check. Its lines are never folded, so that a script can take any of them. */
+/* The answer of --check. Its lines are never wrapped, so that a script can take any of them. */
 #include "judge/fleet/open_faults.h"
 #include "judge/health/checks.h"
 #include "judge/health/problems.h"
@@ -34,6 +34,12 @@ static answer find_answer(bw_arena *arena, const bw_report *report) {
 static void put_line(FILE *out, const char *text) {
     bw_put_plain(out, text);
     fputc('\n', out);
+}
+
+static void put_sentences(FILE *out, bw_arena *arena, const char *text) {
+    bw_texts sentences = bw_sentences(arena, text);
+    BW_EACH (sentence, sentences)
+        put_line(out, bw_format(arena, "  %s", *sentence));
 }
 
 static const char *with_host(const answer *a, const bw_problem *problem, const char *text) {
@@ -85,7 +91,7 @@ static bool is_new_host(bw_arena *arena, hosts *h, const char *name) {
 
 static hosts list_hosts(const answer *a) {
     static const char *const causes[] = {[BW_FAULTY_CARD] = "faulty",
-                                         [BW_MISSING_CARD] = "card missing",
+                                         [BW_MISSING_CARD] = "GPU missing",
                                          [BW_MISSING_HOST] = "no result",
                                          [BW_FAILED_CHECK] = "check failed",
                                          [BW_NOT_PROVEN] = "unproven"};
@@ -117,7 +123,7 @@ static const char *passing_text(const answer *a) {
     }
     return bw_format(a->arena, "OK: %s%s", bw_states_text(a->arena, a->cluster.states),
                      spared    ? bw_format(a->arena, " (%zu in use)", spared)
-                     : untried ? "; paths not tried"
+                     : untried ? "; P2P not tested"
                                : "");
 }
 
@@ -125,8 +131,9 @@ static const char *passing_text(const answer *a) {
 static const char *last_line(const answer *a, size_t bytes) {
     bw_arena *arena = a->arena;
     hosts h = list_hosts(a);
-    const char *others =
-        h.outlying.count ? bw_format(arena, "; look at %s", bw_join(arena, &h.outlying, ", ")) : "";
+    const char *others = h.outlying.count
+                             ? bw_format(arena, "; warnings: %s", bw_join(arena, &h.outlying, ", "))
+                             : "";
     const char *text;
     if (!a->problems.count) {
         text = passing_text(a);
@@ -142,7 +149,7 @@ static const char *last_line(const answer *a, size_t bytes) {
                    bytes - BW_MIN(strlen(others), bytes / 3));
     }
     const char *all = h.outlying.count
-                          ? name_some(arena, bw_format(arena, "%s; look at ", text), &h.outlying)
+                          ? name_some(arena, bw_format(arena, "%s; warnings: ", text), &h.outlying)
                           : text;
     return fit(arena, strlen(all) <= bytes ? all : text, "", bytes);
 }
@@ -150,12 +157,10 @@ static const char *last_line(const answer *a, size_t bytes) {
 static void put_cards(FILE *out, bw_arena *arena, const bw_run *run) {
     bw_card_lines lines = bw_list_cards(arena, run);
     BW_EACH (line, lines) {
-        put_line(out,
-                 with_advice(arena,
-                             bw_format(arena, "%s %s: %s", line->label, line->state, line->reason),
-                             line->advice, line->place));
-        if (line->more)
-            put_line(out, bw_format(arena, "  %s", line->more));
+        put_line(out, bw_format(arena, "%s %s: %s", line->label, line->state, line->reason));
+        put_sentences(out, arena, line->advice);
+        put_sentences(out, arena, line->place);
+        put_sentences(out, arena, line->more);
     }
     BW_EACH (card, run->cards) {
         const char *cost = bw_small_bar_cost(arena, &card->first->platform);
@@ -167,13 +172,13 @@ static void put_cards(FILE *out, bw_arena *arena, const bw_run *run) {
     BW_EACH (card, run->untried_paths)
         BW_PUSH(arena, untried, bw_format(arena, "%lld", (long long)*card));
     if (untried.count)
-        put_line(out, bw_format(arena, "The direct paths of card%s %s were not tried.",
-                                bw_plural(untried.count), bw_join(arena, &untried, ", ")));
+        put_line(out, bw_format(arena, "P2P was not tested for GPU%s %s.", bw_plural(untried.count),
+                                bw_join(arena, &untried, ", ")));
     BW_EACH (note, run->notes)
         put_line(out, *note);
 }
 
-/* A card gets one line, for its worst problem. */
+/* A GPU gets one line, for its worst problem. */
 static void put_problems(FILE *out, const answer *a) {
     bw_arena *arena = a->arena;
     BW_EACH (problem, a->problems) {

@@ -9,11 +9,11 @@ typedef bool bw_writer(FILE *out, const bw_report *report);
 
 bw_writer bw_write_table, bw_write_json, bw_write_csv, bw_write_html, bw_write_prometheus,
     bw_write_trace, bw_write_list;
-/* For --check: a line for each card of one run, or for each problem of many, and a last one for a
+/* For --check: a line for each GPU of one run, or for each problem of many, and a last one for a
  * scheduler; or that last line below the table; or alone, as node-problem-detector takes it. */
 bw_writer bw_write_check, bw_write_table_and_check, bw_write_npd;
 
-/* The few lines that follow a watched program. */
+/* The few lines that follow a profiled program. */
 bw_writer bw_write_program;
 
 /* Whether the report is of one run, as opposed to a survey of several files. */

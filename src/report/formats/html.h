@@ -6,7 +6,7 @@
 
 /* Text that is safe in an element and in a quoted attribute. */
 const char *bw_html(bw_arena *arena, const char *text);
-/* The division of a watched program's time, its advice and its sites. */
+/* The division of a profiled program's time, its advice and its sites. */
 void bw_draw_program(FILE *out, bw_arena *arena, const bw_section *section);
 /* The grid of a fleet, and the entries of its hosts. */
 void bw_draw_fleet(FILE *out, bw_arena *arena, const bw_page *page);

@@ -31,7 +31,7 @@ void bw_draw_fleet(FILE *out, bw_arena *arena, const bw_page *page) {
     fprintf(out, "<div class=\"fleet%s\">\n", page->hosts.count > MOST_NAMED_HOSTS ? " many" : "");
     BW_EACH (host, page->hosts)
         put_host(out, arena, page, host);
-    fputs("</div>\n<p class=\"key\">Each square is a card.", out);
+    fputs("</div>\n<p class=\"key\">Each square is a GPU.", out);
     for (size_t i = 0; i < BW_COUNT(key); i++)
         fprintf(out, " <i class=\"c %s\"></i>%s", key[i][0], key[i][1]);
     fputs("</p>\n", out);

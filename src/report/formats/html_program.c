@@ -1,4 +1,4 @@
-/* A watched program on the HTML page. */
+/* A profiled program on the HTML page. */
 #include "report/formats/html.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@ static void put_division(FILE *out, bw_arena *arena, const bw_program *program) 
         {"s4", "idle for other reasons",
          fmax(program->working_seconds - program->computing_seconds - program->waiting_seconds,
               0)}};
-    fputs("<div class=\"time\" role=\"img\" aria-label=\"The card's time\">", out);
+    fputs("<div class=\"time\" role=\"img\" aria-label=\"The GPU's time\">", out);
     for (size_t i = 0; i < BW_COUNT(parts); i++)
         fprintf(out, "<i class=\"%s\" style=\"width:%.2f%%\"></i>", parts[i].style,
                 100 * fmax(parts[i].seconds / program->working_seconds, 0));

@@ -1,4 +1,4 @@
-/* The descriptions of a machine: its cards and backends, and the path to one device. */
+/* The descriptions of a machine: its GPUs and backends, and the path to one device. */
 #include "report/formats/formats.h"
 #include "report/page/page.h"
 #include "util/system.h"
@@ -36,7 +36,7 @@ static void put_card(FILE *out, bw_arena *arena, const bw_device_record *device)
     put_item(out, "link",
              bw_format(arena, "%s%s", bw_device_link_text(arena, device),
                        link->generation < link->path_generation
-                           ? "; it may be idling, and go faster under load"
+                           ? "; it may be idle, and faster under load"
                            : ""));
     put_item(out, "memory",
              bw_format(arena, "%.1f GiB", (double)device->memory_bytes / (double)BW_GIB));
@@ -61,7 +61,8 @@ bool bw_write_list(FILE *out, const bw_report *report) {
             put_card(out, &arena, device);
         }
         put_item(out, device->id,
-                 bw_format(&arena, "driver %s; can do %s", bw_or(device->driver_version, "unknown"),
+                 bw_format(&arena, "driver %s; supports %s",
+                           bw_or(device->driver_version, "unknown"),
                            device->capabilities.count ? bw_join(&arena, &device->capabilities, ", ")
                                                       : "pageable copies"));
     }
@@ -70,7 +71,7 @@ bool bw_write_list(FILE *out, const bw_report *report) {
         put_item(out, backend->name,
                  bw_format(&arena, "%s%s%s", backend->usable ? "works" : "unusable",
                            backend->message ? ": " : "", bw_or(backend->message, "")));
-    fputs(run->unseen.count ? "\nGPUs that no backend sees\n" : "", out);
+    fputs(run->unseen.count ? "\nGPUs on the PCI bus that no backend lists\n" : "", out);
     BW_EACH (gpu, run->unseen)
         put_item(out, gpu->pci, gpu->reason);
     BW_EACH (note, run->notes)

@@ -35,24 +35,24 @@ enum {
 };
 
 static const char *const metrics[METRICS][2] = {
-    {"health", "1 for the state that a device's card is in, and 0 for the others."},
+    {"health", "1 for the state that a device's GPU is in, and 0 for the others."},
     {"unseen_gpus",
-     "GPUs that sysfs shows, that no backend sees, and that are not hidden on purpose."},
-    {"bandwidth_bytes_per_second", "Median rate of a result that is not invalid."},
+     "GPUs that sysfs shows, that no backend lists, and that are not hidden on purpose."},
+    {"bandwidth_bytes_per_second", "Median bandwidth of a result that is not invalid."},
     {"transfer_seconds", "Median time of one transfer, for the same results."},
-    {"soak_checked_bytes", "Bytes that a soak has checked so far."},
-    {"soak_wrong_transfers", "Its wrong transfers."},
-    {"soak_latest_bytes_per_second", "Its latest rate, both ways."},
+    {"soak_checked_bytes", "Bytes that a soak test has checked so far."},
+    {"soak_wrong_transfers", "Corrupted transfers in a soak test."},
+    {"soak_latest_bytes_per_second", "A soak test's latest bidirectional bandwidth."},
     {"verdict", "1 for each result, with its verdict."},
     {"finding", "1 for each finding on a device."},
-    {"link_limit_bytes_per_second", "The most that a device's link carries each way."},
+    {"link_limit_bytes_per_second", "The most that a device's link carries in each direction."},
     {"link_generation", "PCIe generation of the slowest link to a device, under load."},
     {"link_width_lanes", "Width of that link."},
     {"link_errors", "The link's error counters since boot, as last read."},
-    {"ecc_errors", "The card's ECC error counters, as last read."},
-    {"nvlinks_up", "NVLinks that are up, on a card that has any."},
-    {"spared", "1 if the card was in use, and was only watched."},
-    {"path_health", "1 for the state of each direct path between cards that is not healthy."},
+    {"ecc_errors", "The GPU's ECC error counters, as last read."},
+    {"nvlinks_up", "NVLinks that are up, on a GPU that has any."},
+    {"spared", "1 if the GPU was skipped because it was in use."},
+    {"path_health", "1 for the state of each P2P pair that is not healthy."},
     {"complete", "1 if the run finished."},
     {"failed_checks", "Checks that were asked for and failed."},
     {"run_timestamp_seconds", "When the run started."},
@@ -177,7 +177,7 @@ static void sample_run(exposition *e, const char *labels, const bw_run *run) {
     sample(e, TIME, labels, bw_run_seconds(run));
 }
 
-/* A reason holds figures, so as a label it would start a new series with every run. */
+/* A reason holds results, so as a label it would start a new series with every run. */
 static void comment_on_cards(exposition *e, const bw_run *run) {
     bw_card_lines lines = bw_list_cards(&e->arena, run);
     BW_EACH (line, lines) {
@@ -192,7 +192,7 @@ bool bw_write_prometheus(FILE *out, const bw_report *all) {
     bw_present present = bw_find_present(&arena, all);
     const bw_report *report = &present.report;
     bw_index seen = {0};
-    /* The collector drops a series that another file of its folder has too. */
+    /* The collector drops a series that another file of its directory has too. */
     const char *file = label(&arena, "", "output", report->output);
     const char **labels = bw_alloc(&arena, report->runs.count, sizeof *labels);
     for (size_t i = 0; i < report->runs.count; i++) {

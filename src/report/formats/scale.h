@@ -71,6 +71,6 @@ static inline char bw_event_mark(const bw_event *event) {
     }
 }
 
-#define BW_EVENT_LEGEND "W wrong bytes, E link errors, R retrained, F fell, X ended"
+#define BW_EVENT_LEGEND "W corrupted data, E link errors, R retrained, F fell, X ended"
 
 #endif

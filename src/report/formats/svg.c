@@ -71,9 +71,9 @@ void bw_draw_bars(FILE *out, bw_arena *arena, const bw_rows *rows) {
     double left = name_room + id_room + 16, span = right - left;
     if (!rows->count)
         return;
-    top = fmin(top, 8 * limit); /* one absurd figure must not flatten the rest */
+    top = fmin(top, 8 * limit); /* one absurd result must not flatten the rest */
     double height = y + pitch * (double)rows->count + gap * (double)groups.count;
-    begin(out, height, "Rates against the link's limit");
+    begin(out, height, "Bandwidth compared with the link's limit");
     BW_EACH (group, groups) {
         label(out, arena, name_room, y + 10, name_room, "", bar_name(arena, group->items[0]));
         BW_EACH (item, *group) {
@@ -141,7 +141,7 @@ void bw_draw_curves(FILE *out, bw_arena *arena, const bw_section *section) {
     if (!(axes.top_gb_per_s > 1e-30))
         return;
     double top = fmax(axes.top_gb_per_s, axes.limit_gb_per_s);
-    begin(out, PLOT_BOTTOM + 26, "Rate by transfer size, on a log axis");
+    begin(out, PLOT_BOTTOM + 26, "Bandwidth by transfer size, on a log axis");
     draw_axes(out, arena, &axes, top);
     for (size_t i = 0; i < section->curves.count; i++) {
         const bw_rows *curve = &section->curves.items[i];
@@ -165,7 +165,7 @@ void bw_draw_soak(FILE *out, bw_arena *arena, const bw_result *row) {
     double top = fmax(bw_soak_top(row), row->limit_gb_per_s),
            seconds = row->series.items[row->series.count - 1].seconds;
     begin(out, PLOT_BOTTOM + (row->events.count ? 44 : 26),
-          "Rate both ways over time, with events");
+          "Bidirectional bandwidth over time, with events");
     draw_axes(out, arena, &(bw_axes){.limit_gb_per_s = row->limit_gb_per_s}, top);
     for (int i = 0; i <= 4; i++)
         text(out, PLOT_LEFT + PLOT_SPAN * i / 4.0, PLOT_BOTTOM + 18, "middle", "dim",
@@ -203,7 +203,8 @@ static double celsius_of(const bw_point *point) {
     return (double)point->celsius;
 }
 
-/* Power and temperature, each from zero to its highest, on the time axis of the soak's rate. */
+/* Power and temperature, each from zero to its highest, on the time axis of the soak's bandwidth.
+ */
 void bw_draw_heat(FILE *out, bw_arena *arena, const bw_result *row) {
     enum { BOTTOM = 110, RISE = 80 };
     static const struct {
@@ -255,7 +256,7 @@ static const char *group_name(bw_arena *arena, const bw_group *group) {
                      bw_size_cell(arena, group->example));
 }
 
-/* A dot for each card, against its group's median. Dots that would coincide are drawn once. */
+/* A dot for each GPU, against its group's median. Dots that would coincide are drawn once. */
 void bw_draw_groups(FILE *out, bw_arena *arena, const bw_section *section) {
     enum { RIGHT = 770, PITCH = 24, TOP = 30, MOST_PERCENT = 125, LAYERS = 3 };
     double height = TOP + PITCH * (double)section->groups.count, y = TOP, room = 0;
@@ -264,7 +265,7 @@ void bw_draw_groups(FILE *out, bw_arena *arena, const bw_section *section) {
     double left = ceil(room) + 14, span = RIGHT - left;
     if (!section->groups.count)
         return;
-    begin(out, height, "Every card's rate against the median of its group");
+    begin(out, height, "Every GPU's bandwidth compared with the median of its group");
     for (int percent = 0; percent <= MOST_PERCENT; percent += 25) {
         double x = left + span * (double)percent / MOST_PERCENT;
         line(out, x, 16, x, height, percent == 100 ? "limit" : "rule");

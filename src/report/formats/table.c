@@ -90,7 +90,7 @@ static void put_soak(const terminal *t, const bw_result *row) {
             plot[lround(bw_clamp(point->gb_per_s / top) * (PLOT_HEIGHT - 1))][x] = 'x';
         from = to + 1;
     }
-    put_plot(t, plot, top, "0:00", "both ways, over time",
+    put_plot(t, plot, top, "0:00", "bidirectional, over time",
              bw_clock_text(t->arena, row->series.items[row->series.count - 1].seconds));
     BW_EACH (event, row->events) {
         char *mark = &marks[lround(bw_soak_position(row, event->seconds) * (PLOT_WIDTH - 1))];
@@ -292,7 +292,7 @@ bool bw_write_program(FILE *out, const bw_report *report) {
     BW_EACH (card, run->devices)
         if (card->health.state == BW_FAULTY)
             bw_put_wrapped(out,
-                           bw_format(&arena, "bwtest: %s looks faulty: %s. Run bwtest --check.",
+                           bw_format(&arena, "bwtest: %s looks faulty: %s. Run `bwtest --check`.",
                                      bw_card_label(&arena, card), card->health.reason),
                            0, 2);
     BW_EACH (note, run->notes) {

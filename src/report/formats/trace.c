@@ -70,7 +70,7 @@ static void put_program_event(trace *t, const bw_traced_event *traced, uint64_t 
     const char *stream = event->kind >= BW_COPY_CALL
                              ? bw_format(&scratch, "thread %" PRIu32, event->thread)
                              : bw_format(&scratch, "%s stream %" PRIu32,
-                                         bw_or(traced->device, "card"), event->stream);
+                                         bw_or(traced->device, "GPU"), event->stream);
     const char *key = bw_format(&scratch, "%" PRId64 " %s", traced->pid, stream);
     size_t thread = 0;
     if (!bw_index_find(&t->threads, key, &thread)) {

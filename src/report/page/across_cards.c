@@ -1,4 +1,4 @@
-/* The sections of the tests that span cards. */
+/* The sections of the tests that span GPUs. */
 #include "report/page/page.h"
 
 #include <string.h>
@@ -35,8 +35,8 @@ void bw_add_concurrent_section(bw_page *page, const bw_rows *all) {
     bw_arena *arena = page->arena;
     bw_row_groups sizes = bw_group_rows(arena, all, bw_size_cell);
     BW_EACH (rows, sizes) {
-        bw_section section = {.title = rows == sizes.items ? "All cards at once" : NULL,
-                              .caption = bw_format(arena, "%s for each card; median GB/s",
+        bw_section section = {.title = rows == sizes.items ? "All GPUs at once" : NULL,
+                              .caption = bw_format(arena, "%s for each GPU; median GB/s",
                                                    bw_size_cell(arena, rows->items[0])),
                               .labels = 3};
         BW_LINE(arena, &section, "method", "direction", "card", "alone", "of link", "together",
@@ -71,7 +71,8 @@ static const char *matrix_key(bw_arena *arena, const bw_result *row) {
     if (bw_is(row->variant, BW_VARIANT_CHASE))
         return bw_format(arena, "%.*s, one load; median ns", backend, row->device);
     return bw_format(arena, "%.*s, %s %s%s%s; median GB/s", backend, row->device,
-                     bw_size_cell(arena, row), row->direction == BW_BIDIR ? "both ways" : "one way",
+                     bw_size_cell(arena, row),
+                     row->direction == BW_BIDIR ? "bidirectional" : "one way",
                      bw_is(row->variant, BW_VARIANT_PULL) ? ", pulled" : "",
                      row->method == BW_BY_KERNEL ? ", by kernel" : "");
 }
@@ -86,7 +87,7 @@ static const char *path_mark(const bw_result *row) {
 static void add_fans(bw_page *page, const bw_rows *all, const char *title) {
     bw_arena *arena = page->arena;
     bw_section section = {.title = title,
-                          .caption = "One card with all the others at once; median GB/s in total",
+                          .caption = "One GPU with all the others at once; median GB/s in total",
                           .labels = 4};
     BW_LINE(arena, &section, "pattern", "method", "card", "size", "peers", "total", "of link");
     BW_EACH (item, *all) {
@@ -124,7 +125,7 @@ void bw_add_peer_sections(bw_page *page, const bw_rows *all) {
             BW_PUSH(arena, pairs, *row);
     bw_row_groups matrices = bw_group_rows(arena, &pairs, matrix_key);
     BW_EACH (rows, matrices) {
-        bw_section section = {.title = rows == matrices.items ? "Card to card" : NULL,
+        bw_section section = {.title = rows == matrices.items ? "Peer-to-peer" : NULL,
                               .caption = matrix_key(arena, rows->items[0]),
                               .labels = 1};
         bw_texts header = {0};
@@ -145,5 +146,5 @@ void bw_add_peer_sections(bw_page *page, const bw_rows *all) {
             BW_PUSH(arena, section.remarks, "D: direct. N: over NVLink. H: through the host.");
         BW_PUSH(arena, page->sections, section);
     }
-    add_fans(page, all, matrices.count ? NULL : "Card to card");
+    add_fans(page, all, matrices.count ? NULL : "Peer-to-peer");
 }

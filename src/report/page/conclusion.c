@@ -38,15 +38,15 @@ static void tell_reasons(bw_page *page, tally *t, const bw_run *run, bw_verdict 
                                   verdict == BW_SKIPPED});
 }
 
-/* A row counts only its own errors, and a page gives one count: the card's, as its health does. */
+/* A row counts only its own errors, and a page gives one count: the GPU's, as its health does. */
 static const char *link_errors_text(bw_arena *arena, const bw_run *run,
                                     const bw_device_record *card) {
     bw_card_facts facts = bw_find_card_facts(arena, run, card);
     if (!(facts.link_errors > 0 && facts.link_bytes > 0))
-        return NULL; /* they were on the other card's link */
+        return NULL; /* they were on the other GPU's link */
     return bw_format(
         arena,
-        "The link's replay and error counters rose by %.0f, or %.0f a terabyte. Packets are being sent again, which points to a poor signal. %s",
+        "The PCIe replay and error counters rose by %.0f (%.0f per terabyte). That points to poor signal integrity. %s",
         facts.link_errors, facts.link_errors / facts.link_bytes * 1e12,
         bw_signal_advice(&facts.link));
 }
@@ -74,7 +74,7 @@ static void tell_finding(bw_page *page, tally *t, const bw_run *run, const bw_re
             (bw_notice){bw_finding_name(finding), text, grave ? BW_ALARM : BW_WARNING, false});
 }
 
-/* The finding of a total is told for each card that has it. */
+/* The finding of a total is told for each GPU that has it. */
 static void tell_findings(bw_page *page, tally *t, const bw_run *run, const bw_result *row,
                           bw_finding_id id) {
     bool told = false;
@@ -90,7 +90,7 @@ static void tell_findings(bw_page *page, tally *t, const bw_run *run, const bw_r
             tell_finding(page, t, run, row, finding);
 }
 
-/* Another process disturbs all of its card's rows, though it may be seen in only some. */
+/* Another process disturbs all of its GPU's rows, though it may be seen in only some. */
 static bool explained_by_card(const bw_run *run, const bw_result *row, bw_finding_id id) {
     const bw_device_record *card = bw_find_device(run, row->device);
     if (!card || !bw_finding_explained(id, BW_BIT(BW_DEVICE_BUSY)))
@@ -114,7 +114,7 @@ static void add_notices(bw_page *page, const bw_run *run, const bw_problems *pro
         bw_notice *notice = &page->notices.items[i];
         size_t more = t.repeats.items[i];
         if (more)
-            notice->text = bw_format(page->arena, "%s (And %zu more row%s.)", notice->text, more,
+            notice->text = bw_format(page->arena, "%s (And %zu more test%s.)", notice->text, more,
                                      bw_plural(more));
     }
     BW_EACH (problem, *problems)
@@ -132,7 +132,7 @@ static const char *count_verdicts(bw_arena *arena, const bw_run *run) {
     } words[] = {{BW_INVALID, BW_INVALID_MARK},
                  {BW_ERROR, "failed"},
                  {BW_VALID, "valid"},
-                 {BW_UNCHECKED, "unchecked against any limit"},
+                 {BW_UNCHECKED, "unchecked (no known limit)"},
                  {BW_SKIPPED, "skipped"}};
     size_t total = run->results.count;
     bw_texts counts = {0};
@@ -169,12 +169,10 @@ void bw_add_conclusion(bw_page *page, const bw_run *run) {
                                                         : count_verdicts(arena, run),
         run->complete || !run->results.count ? NULL : "The run is incomplete.",
         failed ? bw_format(arena, "%zu check%s failed.", failed, bw_plural(failed)) : NULL,
-        !self_check && bw_count_verdict(run, BW_INVALID)
-            ? "Do not trust or quote the invalid figures."
-            : NULL,
+        !self_check && bw_count_verdict(run, BW_INVALID) ? "Do not use the invalid results." : NULL,
         bw_soak_summary(arena, run),
         self_check ? NULL : bw_health_summary(arena, run),
-        odd ? bw_format(arena, "%zu pair%s of cards %s slow or indirect.", odd, bw_plural(odd),
+        odd ? bw_format(arena, "%zu pair%s of GPUs %s slow or indirect.", odd, bw_plural(odd),
                         odd == 1 ? "is" : "are")
             : NULL,
         bw_pinning_summary(arena, run),

@@ -1,4 +1,4 @@
-/* What a vendor or a forum asks about a card, in words. */
+/* What a vendor or a forum asks about a GPU, in words. */
 #include "judge/health/xids.h"
 #include "report/page/page.h"
 
@@ -25,7 +25,7 @@ static bw_texts place_of(bw_arena *arena, const bw_board *board) {
 
 const char *bw_place_text(bw_arena *arena, const bw_device_record *device) {
     bw_texts items = place_of(arena, &device->board);
-    return sentence(arena, "The card: ", &items);
+    return sentence(arena, "Card: ", &items);
 }
 
 static const char *board_text(bw_arena *arena, const bw_device_record *device) {
@@ -33,7 +33,7 @@ static const char *board_text(bw_arena *arena, const bw_device_record *device) {
     add_named(arena, &items, "part number", device->board.part_number);
     add_named(arena, &items, "VBIOS", device->board.vbios);
     add_named(arena, &items, "UUID", device->uuid);
-    return sentence(arena, "The card: ", &items);
+    return sentence(arena, "Card: ", &items);
 }
 
 const char *bw_counters_text(bw_arena *arena, const bw_device_record *device) {
@@ -42,7 +42,7 @@ const char *bw_counters_text(bw_arena *arena, const bw_device_record *device) {
         if (counter->before > 0)
             BW_PUSH(arena, totals, bw_format(arena, "%s %" PRId64, counter->name, counter->before));
     return sentence(
-        arena, "Link errors from before this run, which do not count against the card: ", &totals);
+        arena, "Link errors from before this run, which do not count against the GPU: ", &totals);
 }
 
 static const char *ecc_text(bw_arena *arena, const bw_device_record *device) {

@@ -1,4 +1,4 @@
-/* The cards' health and the machine, in words. */
+/* The GPUs' health and the machine, in words. */
 #include "judge/health/checks.h"
 #include "judge/health/facts.h"
 #include "judge/health/paths.h"
@@ -13,7 +13,7 @@ static const char *unloaded_link_text(bw_arena *arena, const bw_run *run, const 
         bw_find_link_facts(arena, link, (bw_installation){.chassis = run->system.chassis});
     const char *remark =
         bw_may_idle(link)
-            ? bw_format(arena, "It may be idling, and can do %s under load.",
+            ? bw_format(arena, "It may be idle, and is capable of %s under load.",
                         bw_pcie_text(arena, BW_MAX(link->path_generation, link->generation),
                                      BW_MAX(link->path_width, link->width)))
             : bw_shortfall_text(arena, bw_link_shortfall(arena, &facts));
@@ -39,7 +39,7 @@ bw_card_lines bw_list_cards(bw_arena *arena, const bw_run *run) {
     BW_EACH (gpu, run->unseen)
         BW_PUSH(arena, lines,
                 ((bw_card_line){bw_format(arena, "GPU %s (%s)", bw_or(gpu->id, "?"), gpu->pci),
-                                gpu->hidden ? "left aside" : "unseen", gpu->reason, NULL, NULL,
+                                gpu->hidden ? "ignored" : "unseen", gpu->reason, NULL, NULL,
                                 gpu->hidden ? BW_NEUTRAL : BW_ALARM,
                                 unloaded_link_text(arena, run, &gpu->link)}));
     return lines;
@@ -54,7 +54,7 @@ const char *bw_states_text(bw_arena *arena, const size_t states[BW_HEALTHY + 1])
     bw_texts counts = {0};
     for (bw_state state = BW_FAULTY; state <= BW_HEALTHY; state++)
         if (states[state]) {
-            const char *noun = counts.count ? "" : states[state] == 1 ? "card " : "cards ";
+            const char *noun = counts.count ? "" : states[state] == 1 ? "GPU " : "GPUs ";
             BW_PUSH(arena, counts,
                     bw_format(arena, "%zu %s%s", states[state], noun, BW_WORD(state, state)));
         }
@@ -62,11 +62,11 @@ const char *bw_states_text(bw_arena *arena, const size_t states[BW_HEALTHY + 1])
 }
 
 static const char *one_card_text(bw_arena *arena, const bw_health *health, bool linked) {
-    static const char *const openings[] = {[BW_FAULTY] = "The card or its link is faulty",
+    static const char *const openings[] = {[BW_FAULTY] = "The GPU or its link is faulty",
                                            [BW_UNPROVEN] = "The link's health is unproven",
-                                           [BW_LIMITED] = "The link is sound, but limited"};
+                                           [BW_LIMITED] = "The link is healthy, but limited"};
     if (health->state == BW_HEALTHY)
-        return linked ? "The link is healthy." : "The card is healthy.";
+        return linked ? "The link is healthy." : "The GPU is healthy.";
     return bw_format(arena, "%s: %s.%s%s", openings[health->state], health->reason,
                      health->advice && health->state == BW_UNPROVEN ? " " : "",
                      health->state == BW_UNPROVEN ? bw_or(health->advice, "") : "");
@@ -87,16 +87,16 @@ const char *bw_health_summary(bw_arena *arena, const bw_run *run) {
                          arena,
                          "%sThis is a CPU with no link, so these are copies within the host's memory.",
                          lost)
-               : missing ? "No backend sees this machine's GPUs."
+               : missing ? "No backend lists this machine's GPUs."
                          : NULL;
     if (bw_count_spared(run) == gpus && !states[BW_FAULTY] && !missing)
-        return gpus == 1 ? "The card is in use, and was only watched."
-                         : "The cards are in use, and were only watched.";
+        return gpus == 1 ? "The GPU is in use, so it was skipped."
+                         : "The GPUs are in use, so they were skipped.";
     if (missing || (gpus > 1 && states[BW_HEALTHY] < gpus))
         return bw_format(arena, "%s%s.", lost, bw_states_text(arena, states));
     if (states[BW_HEALTHY] == gpus &&
         (run->failures.count || !run->complete || bw_count_odd_pairs(arena, run)))
-        return NULL; /* that is the news, and the cards' lines have the rest */
+        return NULL; /* that is the news, and the GPUs' lines have the rest */
     BW_EACH (card, run->devices)
         if (gpus == 1 && card->health.state)
             return one_card_text(arena, &card->health, card->link.kind != BW_LINK_SHARED);

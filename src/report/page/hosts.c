@@ -1,4 +1,4 @@
-/* The hosts of a fleet: a square for each card, and one entry for each host that needs a look. */
+/* The hosts of a fleet: a square for each GPU, and one entry for each host that has a warning. */
 #include "judge/fleet/open_faults.h"
 #include "judge/health/checks.h"
 #include "report/page/page.h"
@@ -69,7 +69,7 @@ static const char *subject_of(bw_arena *arena, const cause *c) {
     return labels.count ? bw_format(arena, "%s: ", bw_join(arena, &labels, ", ")) : "";
 }
 
-/* The worst card speaks for those that share its cause. */
+/* The worst GPU speaks for those that share its cause. */
 static const char *paragraph(bw_arena *arena, const cause *c) {
     const bw_problem *worst = c->outliers.items[0];
     const bw_run *run = worst->run;
@@ -91,7 +91,7 @@ static const char *paragraph(bw_arena *arena, const cause *c) {
             BW_PUSH(arena, sentences,
                     c->outliers.count == 1
                         ? place
-                        : bw_format(arena, "Card %" PRId64 ": %s", own->card, place));
+                        : bw_format(arena, "GPU %" PRId64 ": %s", own->card, place));
     }
     if (worst->grave && run->file && (worst->implied || card))
         BW_PUSH(arena, sentences, bw_way_out(arena, run, card));

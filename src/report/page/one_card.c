@@ -1,4 +1,4 @@
-/* The sections of one card: each test's rows, with the backends side by side. */
+/* The sections of one GPU: each test's rows, with the backends side by side. */
 
 #include "judge/rows/cost.h"
 #include "report/page/page.h"
@@ -84,16 +84,16 @@ static const view views[] = {
     {BW_TEST_OVERLAP, " uploaded, computed on and downloaded, in chunks", bw_size_cell,
      {{"memory", memory}, {"issue", variant}},
      {{NULL, duration}, {"gain", speedup}, {"ideal", ideal}, {"overlap", overlapped}}, false},
-    {BW_TEST_HOST, "The host's side: GB/s of one thread, or time; speed against pageable memory", NULL,
+    {BW_TEST_HOST, "CPU access: GB/s of one thread, or time; speed relative to pageable memory", NULL,
      {{"memory", memory}, {"action", action}, {"size", bw_size_cell}},
      {{NULL, rate_or_cost}, {"speed", speedup}}, false},
-    {BW_TEST_SCATTER, "Scattered pieces: median GB/s, and the gain over a copy for each", NULL,
+    {BW_TEST_SCATTER, "Scattered pieces: median GB/s, and the gain over one copy per piece", NULL,
      {{"direction", bw_direction_cell}, {"pieces", pieces}, {"method", method}},
      {{NULL, bw_rate_cell}, {"gain", speedup}}, false},
     {BW_TEST_CONTENTION, " pinned copy beside other work; median GB/s", bw_size_cell,
      {{"direction", bw_direction_cell}, {"beside", variant}},
      {{NULL, bw_rate_cell}, {"of idle", of_idle}, {"load", load}}, false},
-    {BW_TEST_LOAD, " from a file to the card; median GB/s", bw_size_cell,
+    {BW_TEST_LOAD, " from a file to the GPU; median GB/s", bw_size_cell,
      {{"from", source}, {"method", method}}, {{NULL, bw_rate_cell}, {"of link", bw_share_cell}}, true},
     {BW_TEST_NUMA, " pinned copy from each NUMA node; median GB/s", bw_size_cell,
      {{"asked for", variant}, {"direction", bw_direction_cell}},
@@ -116,7 +116,8 @@ typedef struct {
     bw_section section;
 } grid;
 
-/* Three backends fit into 80 columns with their bare rates, and the first one's share of the link.
+/* Three backends fit into 80 columns with their bare bandwidths, and the first one's share of the
+ * link.
  */
 static const column *values_of(const grid *g, size_t device) {
     static const column bare[][3] = {{{NULL, valid_rate}, {"of link", bw_share_cell}},
@@ -124,7 +125,7 @@ static const column *values_of(const grid *g, size_t device) {
     return g->devices.count > 2 ? bare[device > 0] : g->view->values;
 }
 
-/* To the first device's rate. */
+/* To the first device's bandwidth. */
 static bool has_ratio(const grid *g, size_t device) {
     return g->view->compares && device > 0 && !g->changes;
 }

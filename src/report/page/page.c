@@ -29,17 +29,17 @@ const char *bw_share_cell(bw_arena *arena, const bw_result *row) {
 const char *bw_card_title(bw_arena *arena, const bw_device_record *device) {
     const char *title = device->card < 0
                             ? device->name
-                            : bw_format(arena, "Card %" PRId64 ": %s", device->card, device->name);
+                            : bw_format(arena, "GPU %" PRId64 ": %s", device->card, device->name);
     return device->pci ? bw_format(arena, "%s (%s)", title, device->pci) : title;
 }
 
 const char *bw_link_text(bw_arena *arena, const bw_link *link, bool cpu) {
     const char *name = link->kind == BW_LINK_C2C ? "NVLink-C2C" : bw_link_name(arena, link);
     if (bw_known(link->limit_gb_per_s))
-        return bw_format(arena, "%s%sat most %s GB/s each way%s", bw_or(name, ""), name ? ", " : "",
-                         bw_rate_text(arena, link->limit_gb_per_s),
+        return bw_format(arena, "%s%sat most %s GB/s per direction%s", bw_or(name, ""),
+                         name ? ", " : "", bw_rate_text(arena, link->limit_gb_per_s),
                          link->source == BW_FROM_OPTION ? " (--link)"
-                         : link->upper_bound            ? " (path partly hidden)"
+                         : link->upper_bound            ? " (upper bound)"
                                                         : "");
     if (cpu)
         return "a CPU, with no link";
@@ -64,7 +64,7 @@ const char *bw_hop_text(bw_arena *arena, const bw_hop *hop) {
     const char *now = bw_pcie_text(arena, hop->generation, hop->width);
     if (hop->max_generation <= hop->generation && hop->max_width <= hop->width)
         return now;
-    return bw_format(arena, "%s (can do Gen%" PRId64 " x%" PRId64 ")", now, hop->max_generation,
+    return bw_format(arena, "%s (capable of Gen%" PRId64 " x%" PRId64 ")", now, hop->max_generation,
                      hop->max_width);
 }
 

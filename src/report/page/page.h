@@ -11,10 +11,10 @@
 
 typedef enum { BW_NEUTRAL, BW_WARNING, BW_ALARM } bw_tone;
 
-/* One card's health, or why a GPU is unseen. */
+/* One GPU's health, or why a GPU is unseen. */
 typedef struct {
     const char *label, *state, *reason, *advice;
-    const char *place; /* of a faulty card, as a sentence that tells which to pull; or NULL */
+    const char *place; /* of a faulty GPU, as a sentence that tells which to pull; or NULL */
     bw_tone tone;
     const char *more; /* sentences on what its link costs, or on an unseen one's link; or NULL */
 } bw_card_line;
@@ -25,7 +25,7 @@ typedef BW_LIST(bw_card_line) bw_card_lines;
 typedef struct {
     const char *title, *subtitle;
     const bw_link *link;
-    bw_texts details;          /* of a card, which only the HTML page has room for */
+    bw_texts details;          /* of a GPU, which only the HTML page has room for */
     const bw_program *program; /* whose advice comes before the lines */
     bw_texts conclusions;      /* that follow the advice */
     const char *caption;
@@ -35,7 +35,7 @@ typedef struct {
     bw_rows bars, timelines;
     const bw_result *soak;            /* whose series is drawn */
     BW_LIST(bw_rows) curves;          /* one for each device */
-    BW_LIST(const bw_group *) groups; /* of cards of one model */
+    BW_LIST(const bw_group *) groups; /* of GPUs of one model */
     bw_texts remarks;
 } bw_section;
 
@@ -45,7 +45,7 @@ typedef struct {
     bool of_skipped_row;
 } bw_notice;
 
-/* One square of the fleet's grid: a card, or one that is missing. */
+/* One square of the fleet's grid: a GPU, or one that is missing. */
 typedef struct {
     const char *label; /* its number, or "?" */
     const char *title;
@@ -76,11 +76,11 @@ typedef struct {
 bw_page bw_make_page(bw_arena *arena, const bw_report *report);
 
 bw_card_lines bw_list_cards(bw_arena *arena, const bw_run *run);
-/* Adds the run's cards to the count of each state. */
+/* Adds the run's GPUs to the count of each state. */
 void bw_count_states(const bw_run *run, size_t states[BW_HEALTHY + 1]);
-/* "1 card faulty, 7 healthy". */
+/* "1 GPU faulty, 7 healthy". */
 const char *bw_states_text(bw_arena *arena, const size_t states[BW_HEALTHY + 1]);
-/* The sentences on the cards' health; NULL if there is nothing to say. */
+/* The sentences on the GPUs' health; NULL if there is nothing to say. */
 const char *bw_health_summary(bw_arena *arena, const bw_run *run);
 const char *bw_footer(bw_arena *arena, const bw_run *run);
 
@@ -93,7 +93,7 @@ void bw_add_path_soak_section(bw_page *page, const bw_rows *rows);
 /* What the run's soaks have shown; NULL if it has none. */
 const char *bw_soak_summary(bw_arena *arena, const bw_run *run);
 bw_section bw_program_section(bw_arena *arena, const bw_run *run);
-/* Where the card's time went. */
+/* Where the GPU's time went. */
 const char *bw_program_summary(bw_arena *arena, const bw_program *program);
 /* "Save up to 1.08 s (44%).", and the cause. */
 const char *bw_saving_text(bw_arena *arena, const bw_program *program, const bw_advice *advice);
@@ -109,20 +109,21 @@ void bw_add_survey(bw_page *page, const bw_report *report);
                 BW_COUNT(((const char *[]){__VA_ARGS__})))
 void bw_add_line(bw_arena *arena, bw_section *section, const char *const *cells, size_t count);
 
-/* Cells. The rate is "55.5 ±0%", or why there is none; the share "88%", or the invalid mark. */
+/* Cells. The bandwidth is "55.5 ±0%", or why there is none; the share "88%", or the invalid mark.
+ */
 bw_row_text bw_rate_cell, bw_share_cell;
-/* "NVIDIA H200 (0000:00:06.0)" and "PCIe 5.0 x16, at most 63.0 GB/s each way". */
+/* "NVIDIA H200 (0000:00:06.0)" and "PCIe 5.0 x16, at most 63.0 GB/s per direction". */
 const char *bw_card_title(bw_arena *arena, const bw_device_record *device);
 const char *bw_link_text(bw_arena *arena, const bw_link *link, bool cpu);
 /* That of a device, with the link that was detected too where --link has replaced it. */
 const char *bw_device_link_text(bw_arena *arena, const bw_device_record *device);
 /* Those of its error counters that are above zero, as a sentence; or NULL. */
 const char *bw_counters_text(bw_arena *arena, const bw_device_record *device);
-/* What a vendor or a forum asks about a card, as sentences. */
+/* What a vendor or a forum asks about a GPU, as sentences. */
 bw_texts bw_card_details(bw_arena *arena, const bw_device_record *device);
 /* "It is in slot 3, with the serial number 1234."; NULL if nothing of that is known. */
 const char *bw_place_text(bw_arena *arena, const bw_device_record *device);
-/* "Gen4 x8 (can do Gen5 x16)". */
+/* "Gen4 x8 (capable of Gen5 x16)". */
 const char *bw_hop_text(bw_arena *arena, const bw_hop *hop);
 
 #endif

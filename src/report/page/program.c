@@ -1,4 +1,4 @@
-/* A watched program: what its transfers took, and what to change. */
+/* A profiled program: what its transfers took, and what to change. */
 #include "program/conclusion.h"
 #include "report/page/page.h"
 
@@ -14,15 +14,16 @@ const char *bw_program_summary(bw_arena *arena, const bw_program *program) {
     BW_EACH (made, program->transfers)
         seconds += made->seconds;
     if (program->working_seconds > 0 && program->computing_seconds == 0)
-        return bw_format(arena, "%s. The card ran no kernel, and waited %s for transfers.", opening,
+        return bw_format(arena, "%s. The GPU ran no kernel, and waited %s for transfers.", opening,
                          bw_time_text(arena, program->waiting_seconds));
     if (program->working_seconds > 0)
-        return bw_format(arena, "%s. The card computed for %s of %s, and waited %s for transfers.",
+        return bw_format(arena,
+                         "%s. The GPU ran kernels for %s of %s, and waited %s for transfers.",
                          opening, bw_time_text(arena, program->computing_seconds),
                          bw_time_text(arena, program->working_seconds),
                          bw_time_text(arena, program->waiting_seconds));
     if (!program->transfers.count)
-        return bw_format(arena, "%s, and no transfer to or from a card was seen.", opening);
+        return bw_format(arena, "%s, and no transfer to or from a GPU was seen.", opening);
     return bw_format(arena, "%s, and its transfers took %s.", opening,
                      bw_time_text(arena, seconds));
 }
@@ -35,7 +36,7 @@ const char *bw_saving_text(bw_arena *arena, const bw_program *program, const bw_
 }
 
 static void add_lines(bw_arena *arena, const bw_program *program, bw_section *section) {
-    BW_LINE(arena, section, "card", "direction", "memory", "copies", "mean size", "GB/s", "time");
+    BW_LINE(arena, section, "GPU", "direction", "memory", "copies", "mean size", "GB/s", "time");
     BW_EACH (made, program->transfers) {
         double bytes = (double)made->bytes, mean = bytes / fmax((double)made->count, 1);
         const char *direction =
@@ -51,7 +52,7 @@ static void add_lines(bw_arena *arena, const bw_program *program, bw_section *se
     }
     if (program->transfers.count > MOST_LINES)
         BW_PUSH(arena, section->remarks,
-                bw_format(arena, "The JSON has %zu more lines, each of less time.",
+                bw_format(arena, "The JSON has %zu more entries, each with less time.",
                           program->transfers.count - MOST_LINES));
 }
 

@@ -18,7 +18,7 @@ void bw_add_soak_section(bw_page *page, const bw_result *row) {
             bw_add_once(arena, &throttled, BW_NAME(point, throttled));
     }
     bw_section section = {
-        .caption = bw_format(arena, "Soak of %s through %s, in chunks of %s; median GB/s",
+        .caption = bw_format(arena, "Soak test of %s through %s, in chunks of %s; median GB/s",
                              bw_clock_text(arena, seconds), row->device, bw_size_cell(arena, row)),
         .labels = 1,
         .soak = row->series.count ? row : NULL};
@@ -40,21 +40,20 @@ void bw_add_soak_section(bw_page *page, const bw_result *row) {
     if (hottest >= 0)
         BW_PUSH(
             arena, section.remarks,
-            bw_format(arena, "The card reached %" PRId64 " C%s.", hottest,
+            bw_format(arena, "The GPU reached %" PRId64 " C%s.", hottest,
                       most_watts < 0 ? "" : bw_format(arena, " and %" PRId64 " W", most_watts)));
     if (throttled.count)
         BW_PUSH(arena, section.remarks,
-                bw_format(arena, "Its clocks were held down by %s.",
+                bw_format(arena, "Its clocks were throttled by %s.",
                           bw_join(arena, &throttled, " and ")));
     BW_PUSH(arena, page->sections, section);
 }
 
 void bw_add_path_soak_section(bw_page *page, const bw_rows *rows) {
     bw_arena *arena = page->arena;
-    bw_section section = {.title = "Soak from card to card",
-                          .caption = "Both ways at once; median GB/s",
-                          .labels = 2};
-    BW_LINE(arena, &section, "card", "peer", "rate", "of link", "checked", "wrong");
+    bw_section section = {
+        .title = "Peer-to-peer soak test", .caption = "Bidirectional; median GB/s", .labels = 2};
+    BW_LINE(arena, &section, "GPU", "peer", "rate", "of link", "checked", "wrong");
     BW_EACH (item, *rows) {
         const bw_result *row = *item;
         bool began = row->checked_bytes >= 0;
@@ -87,8 +86,8 @@ const char *bw_soak_summary(bw_arena *arena, const bw_run *run) {
         errors += facts.link_errors + facts.nvlinks.replays + facts.nvlinks.recoveries;
     }
     const char *data =
-        wrong > 0 ? bw_format(arena, "with %.0f wrong transfer%s", wrong, wrong > 1 ? "s" : "")
-                  : "without a wrong byte";
+        wrong > 0 ? bw_format(arena, "with %.0f corrupted transfer%s", wrong, wrong > 1 ? "s" : "")
+                  : "without data corruption";
     const char *link =
         errors > 0  ? bw_format(arena, ", %s %.0f link error%s", wrong > 0 ? "and" : "but with",
                                 errors, errors > 1 ? "s" : "")

@@ -1,4 +1,4 @@
-/* The page for many runs: its hosts, and cards of one model side by side. */
+/* The page for many runs: its hosts, and GPUs of one model side by side. */
 #include "judge/fleet/cluster.h"
 #include "report/page/page.h"
 #include "util/index.h"
@@ -11,8 +11,8 @@ static void add_groups(bw_page *page, const bw_cluster *cluster) {
         size_t number = bw_index_add(arena, &titles, title);
         if (number >= page->sections.count) {
             bw_section section = {
-                .title = title, .caption = "GB/s across cards of this model", .labels = 1};
-            BW_LINE(arena, &section, "row", "size", "cards", "lowest", "median", "highest");
+                .title = title, .caption = "GB/s across GPUs of this model", .labels = 1};
+            BW_LINE(arena, &section, "test", "size", "GPUs", "lowest", "median", "highest");
             BW_PUSH(arena, page->sections, section);
         }
         BW_LINE(arena, &page->sections.items[number], bw_row_name(arena, group->example),

@@ -34,7 +34,7 @@ class Rows(Fleet):
         self.keep(with_rows(run("a"), **WRONG), with_rows(run("a", 1), bytes=1 << 20))
         self.assertIn("runs/0.json is moved away", self.run_bwtest("--report", "runs", status=3).words)
         self.keep(with_rows(run("a", 2), bytes=1 << 30))
-        self.assertEqual(self.gate(), ["OK: 1 card healthy"])
+        self.assertEqual(self.gate(), ["OK: 1 GPU healthy"])
 
     def test_a_soak_is_cleared_only_by_one_as_long(self):
         def soak(day, seconds, **row):
@@ -131,8 +131,8 @@ class Cards(Fleet):
 
     def test_a_node_whose_cards_were_all_spared_is_named(self):
         self.keep(run("a"), run("b"), spared("c", 0))
-        self.assertRegex(self.gate()[-1], "^OK.*look at c$")
-        self.assertIn("c: its cards were all in use", self.run_bwtest("--report", "runs").words)
+        self.assertRegex(self.gate()[-1], "^OK.*warnings: c$")
+        self.assertIn("c: all its GPUs were in use", self.run_bwtest("--report", "runs").words)
 
 
 class Histories(Fleet):
@@ -175,7 +175,7 @@ class Histories(Fleet):
             dice, uuids, faults = random.Random(seed), [0, 0], set()
             runs = [run("b"), *(self.add_run(dice.choice, day, uuids, faults) for day in range(dice.randint(1, 7)))]
             status, out = self.answer(runs)
-            found = re.findall(r"^a: Card (\d) \S+ faulty: (Xid|wrong).*FILE.json is moved away", out, re.M)
+            found = re.findall(r"^a: GPU (\d) \S+ faulty: (Xid|data).*FILE.json is moved away", out, re.M)
             self.assertEqual({int(slot) for slot, _ in found}, {fault[0] for fault in faults}, f"{seed}\n{out}")
             self.assertEqual(status == 3, any(fault[1] == "wrong" for fault in faults), f"{seed}\n{out}")
             dice.shuffle(runs)
@@ -201,7 +201,7 @@ class Measured(Fleet):
     def test_a_run_that_is_spared_half_way_clears_nothing(self):
         self.day("flip-down=1")
         self.day("spell-busy=1,from=0.01,until=1000", "--spare-busy")
-        self.assertIn("wrong bytes", self.gate(status=3)[-1])
+        self.assertIn("corrupt", self.gate(status=3)[-1])
         self.day("")
         self.gate()
 
@@ -211,9 +211,9 @@ class Measured(Fleet):
             self.day("cards=2,peer,peer-lost")
             self.day("cards=2,peer", "--device=0")
             self.day("cards=2,peer", "--device=1")
-            self.assertIn("wrong bytes", self.gate(status=3)[-1])
+            self.assertIn("corrupt", self.gate(status=3)[-1])
             self.day(mended)
-            self.assertEqual(self.gate(), ["OK: 2 cards healthy"])
+            self.assertEqual(self.gate(), ["OK: 2 GPUs healthy"])
 
     def test_the_command_that_is_named_clears_the_fault(self):
         for script, args in ("flip-up=1", ["--memory=pageable"]), ("xid=79", []), ("efficiency=0.6", ["--min=80%"]):
