@@ -20,7 +20,8 @@ libcore_la_CPPFLAGS = $(AM_CPPFLAGS) -DBW_BINDIR='"$(bindir)"' \
 libcore_la_LIBADD = $(JANSSON_LIBS) $(NUMA_LIBS)
 libcore_la_SOURCES = \
 	src/commands/commands.h src/commands/link.c src/commands/list.c src/commands/measure.c \
-	src/commands/profile.c src/commands/report.c src/commands/results.c src/commands/results.h \
+	src/commands/profile.c src/commands/protect.c src/commands/protect.h src/commands/report.c \
+	src/commands/results.c src/commands/results.h \
 	src/compat/bandwidth_test.h src/compat/bandwidth_test_options.c \
 	src/compat/bandwidth_test_output.c src/compat/compat.c src/compat/compat.h \
 	src/compat/nvbandwidth.h src/compat/nvbandwidth_matrices.c \
@@ -39,8 +40,9 @@ libcore_la_SOURCES = \
 	src/report/page/across_cards.c src/report/page/conclusion.c src/report/page/details.c \
 	src/report/page/health.c src/report/page/hosts.c src/report/page/one_card.c \
 	src/report/page/page.c src/report/page/page.h src/report/page/program.c \
-	src/report/page/soak.c src/report/page/survey.c src/report/read.c src/report/read.h \
-	src/report/read_tree.c src/report/read_tree.h src/report/target.c src/report/target.h \
+	src/report/page/repairs.c src/report/page/soak.c src/report/page/survey.c \
+	src/report/read.c src/report/read.h src/report/read_tree.c src/report/read_tree.h \
+	src/report/target.c src/report/target.h \
 	src/run/discovery.c src/run/discovery.h src/run/dispatch.c src/run/dispatch.h \
 	src/run/lost_devices.c src/run/lost_devices.h src/run/message.c src/run/message.h \
 	src/run/origin.c src/run/origin.h src/run/plan.c src/run/plan.h src/run/progress.c \
@@ -91,24 +93,25 @@ libcore_la_SOURCES = \
 	src/judge/fleet/baseline.c src/judge/fleet/baseline.h src/judge/fleet/claims.c \
 	src/judge/fleet/claims.h src/judge/fleet/cluster.c src/judge/fleet/cluster.h \
 	src/judge/fleet/history.c src/judge/fleet/history.h src/judge/fleet/open_faults.c \
-	src/judge/fleet/open_faults.h src/judge/fleet/run_claims.c src/judge/fleet/run_claims.h \
-	src/judge/fleet/slower.h src/judge/fleet/trends.c src/judge/fleet/trends.h \
-	src/judge/fleet/versions.c src/judge/fleet/versions.h src/judge/health/bandwidth.c \
-	src/judge/health/bandwidth.h src/judge/health/checks.c src/judge/health/checks.h \
-	src/judge/health/facts.c src/judge/health/facts.h src/judge/health/health.c \
-	src/judge/health/health.h src/judge/health/models.c src/judge/health/models.h \
-	src/judge/health/path_facts.c src/judge/health/path_facts.h src/judge/health/path_rules.c \
-	src/judge/health/path_rules.h src/judge/health/paths.c src/judge/health/paths.h \
-	src/judge/health/problems.c src/judge/health/problems.h src/judge/health/rules.c \
-	src/judge/health/rules.h src/judge/health/xids.c src/judge/health/xids.h \
-	src/judge/rows/advice.h src/judge/rows/cost.c src/judge/rows/cost.h \
-	src/judge/rows/diagnose.c src/judge/rows/link_facts.c src/judge/rows/link_facts.h \
-	src/judge/rows/load_advice.c src/judge/rows/lopsided.c src/judge/rows/lopsided.h \
-	src/judge/rows/memory_advice.c src/judge/rows/numa_advice.c src/judge/rows/overlap_spans.c \
-	src/judge/rows/overlap_spans.h src/judge/rows/relate.c src/judge/rows/scatter_advice.c \
-	src/judge/rows/shortfall.c src/judge/rows/shortfall.h src/judge/rows/soak_log.c \
-	src/judge/rows/soak_log.h src/judge/rows/sweep.c src/judge/rows/sweep.h \
-	src/judge/rows/verdict.c src/judge/rows/verdict.h src/judge/thresholds.h \
+	src/judge/fleet/open_faults.h src/judge/fleet/repairs.c src/judge/fleet/repairs.h \
+	src/judge/fleet/retest.c src/judge/fleet/retest.h src/judge/fleet/run_claims.c \
+	src/judge/fleet/run_claims.h src/judge/fleet/slower.h src/judge/fleet/trends.c \
+	src/judge/fleet/trends.h src/judge/fleet/versions.c src/judge/fleet/versions.h \
+	src/judge/health/bandwidth.c src/judge/health/bandwidth.h src/judge/health/checks.c \
+	src/judge/health/checks.h src/judge/health/facts.c src/judge/health/facts.h \
+	src/judge/health/health.c src/judge/health/health.h src/judge/health/path_facts.c \
+	src/judge/health/path_facts.h src/judge/health/path_rules.c src/judge/health/path_rules.h \
+	src/judge/health/paths.c src/judge/health/paths.h src/judge/health/problems.c \
+	src/judge/health/problems.h src/judge/health/rules.c src/judge/health/rules.h \
+	src/judge/health/xids.c src/judge/health/xids.h src/judge/rows/advice.h \
+	src/judge/rows/cost.c src/judge/rows/cost.h src/judge/rows/diagnose.c \
+	src/judge/rows/link_facts.c src/judge/rows/link_facts.h src/judge/rows/load_advice.c \
+	src/judge/rows/lopsided.c src/judge/rows/lopsided.h src/judge/rows/memory_advice.c \
+	src/judge/rows/numa_advice.c src/judge/rows/overlap_spans.c src/judge/rows/overlap_spans.h \
+	src/judge/rows/relate.c src/judge/rows/scatter_advice.c src/judge/rows/shortfall.c \
+	src/judge/rows/shortfall.h src/judge/rows/soak_log.c src/judge/rows/soak_log.h \
+	src/judge/rows/sweep.c src/judge/rows/sweep.h src/judge/rows/verdict.c \
+	src/judge/rows/verdict.h src/judge/thresholds.h \
 	src/link/amdgpu.c src/link/condition.c src/link/condition.h src/link/errors.c \
 	src/link/errors.h src/link/kfd.c src/link/kfd.h src/link/monitor.c src/link/monitor.h \
 	src/link/nvml.c src/link/nvml_card.h src/link/nvml_links.c src/link/path.c src/link/path.h \
@@ -116,11 +119,11 @@ libcore_la_SOURCES = \
 	src/link/sysfs.h src/link/telemetry.c src/link/telemetry.h src/link/topology.c \
 	src/link/topology.h \
 	src/model/address.c src/model/address.h src/model/exit_status.h src/model/fields.c \
-	src/model/fields.h src/model/findings.c src/model/findings.h src/model/identity.h \
-	src/model/memory.c src/model/memory.h src/model/packing.c src/model/packing.h \
-	src/model/program.c src/model/program.h src/model/record.c src/model/record.h \
-	src/model/request.h src/model/row_groups.c src/model/row_groups.h src/model/vocabulary.c \
-	src/model/vocabulary.h \
+	src/model/fields.h src/model/findings.c src/model/findings.h src/model/gpu_models.c \
+	src/model/gpu_models.h src/model/identity.h src/model/memory.c src/model/memory.h \
+	src/model/packing.c src/model/packing.h src/model/program.c src/model/program.h \
+	src/model/record.c src/model/record.h src/model/request.h src/model/row_groups.c \
+	src/model/row_groups.h src/model/vocabulary.c src/model/vocabulary.h \
 	src/util/arena.c src/util/arena.h src/util/index.c src/util/index.h src/util/mapping.c \
 	src/util/mapping.h src/util/resources.c src/util/resources.h src/util/signals.c \
 	src/util/signals.h src/util/statistics.c src/util/statistics.h src/util/suspension.c \
@@ -205,7 +208,7 @@ dist_pkgdata_DATA = data/result.schema.json
 deploydir = $(pkgdatadir)/deploy
 dist_deploy_DATA = deploy/Containerfile deploy/alerts.yml deploy/bwtest.service \
 	deploy/bwtest.timer deploy/node-problem-detector.json deploy/node-problem-detector.yaml
-dist_deploy_SCRIPTS = deploy/slurm-health-check
+dist_deploy_SCRIPTS = deploy/check-node deploy/slurm-health-check
 nobase_dist_doc_DATA = CONTRIBUTING.md LICENSE README docs/backends.md docs/building.md \
 	docs/cluster.md docs/formats.md docs/health.md docs/limit.md docs/method.md \
 	docs/performance.md docs/report.png docs/slot.md docs/tuning.md examples/gather.cu examples/ram.c \

@@ -3,7 +3,7 @@ groups:
   - name: bwtest
     interval: 1m
     rules:
-      # A card that is in use is not measured, so it stays faulty here until it is measured again.
+      # A GPU that is in use is not measured, so it stays faulty here until it is measured again.
       - record: pci:bwtest_faulty:max
         expr: >-
           max by (instance, host, pci) (bwtest_health{state="faulty"}) == 1
@@ -36,7 +36,7 @@ groups:
           severity: warning
         annotations:
           summary: "Two GPU checks in a row have failed on {{ $labels.host }}."
-          description: "No card is known to be faulty. 'journalctl -u bwtest' gives the reason."
+          description: "No GPU is known to be faulty. 'journalctl -u bwtest' gives the reason."
 
       - alert: BwtestMetricsStale
         expr: time() - max by (instance, host) (bwtest_run_timestamp_seconds) > 3 * 3600
@@ -56,4 +56,4 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} no longer has metrics of the GPU check."
-          description: "See 'systemctl status bwtest' and the folder that node_exporter reads."
+          description: "See 'systemctl status bwtest' and the directory that node_exporter reads."

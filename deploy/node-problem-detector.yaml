@@ -35,13 +35,18 @@ spec:
     spec:
       serviceAccountName: bwtest
       # NVIDIA's GPU Operator makes this class and this label. The pod asks for no nvidia.com/gpu,
-      # which would keep the cards from jobs.
+      # which would keep the GPUs from jobs.
       runtimeClassName: nvidia
       nodeSelector:
         nvidia.com/gpu.present: "true"
       hostPID: true # so that --spare-busy sees the processes of other pods
       tolerations:
         - operator: Exists
+      volumes:
+        - name: results
+          hostPath:
+            path: /var/lib/bwtest
+            type: DirectoryOrCreate
       containers:
         - name: bwtest
           image: bwtest-npd
@@ -67,7 +72,10 @@ spec:
             periodSeconds: 60
             timeoutSeconds: 20
           securityContext:
-            privileged: true # for every card, and for the PCI settings in sysfs
+            privileged: true # for every GPU, and for the PCI settings in sysfs
+          volumeMounts: # open faults must outlast the pod
+            - name: results
+              mountPath: /var/lib/bwtest
           resources:
             # There are no limits, since a process that is short of CPU or memory proves nothing.
             requests:

@@ -80,6 +80,7 @@ typedef enum {
         42, /* the runtime copies no pageable memory; the backend passes it through a buffer */
     BW_OP_SLOWEST_FILL = 43, /* slowest_fill; the driver may move device buffers to the host */
     BW_OP_GRAPHICS = 44,     /* once started, the driver lists this process among those that draw */
+    BW_OP_UNTUNED_COPY = 45, /* kernels reach pinned buffers, and may load the link better */
 } bw_feature;
 
 #define BW_BIT(feature) (UINT64_C(1) << (feature))

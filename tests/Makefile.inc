@@ -73,7 +73,8 @@ CLI_TESTS = \
 	tests/cli/test_load.py tests/cli/test_watch.py tests/cli/test_recorders.py \
 	tests/cli/test_recordings.py tests/cli/test_history.py \
 	tests/cli/test_vulkan.py tests/cli/test_reserve.py tests/cli/test_slot_cost.py \
-	tests/cli/test_open_faults.py tests/cli/test_boards.py tests/cli/test_last_line.py tests/cli/test_deploy.py
+	tests/cli/test_open_faults.py tests/cli/test_boards.py tests/cli/test_last_line.py tests/cli/test_deploy.py \
+	tests/cli/test_repairs.py tests/cli/test_more_hardware.py
 if HAVE_PYTHON
 TESTS += $(CLI_TESTS)
 endif

@@ -16,8 +16,9 @@ static uint64_t room_in(const bw_context *context, uint32_t heap) {
     context->vk->GetPhysicalDeviceMemoryProperties2(
         device->handle, &(VkPhysicalDeviceMemoryProperties2){
                             TYPE(PHYSICAL_DEVICE_MEMORY_PROPERTIES_2), .pNext = &budget});
-    return bw_vk_least(left, budget.heapBudget[heap] -
-                                 bw_vk_least(budget.heapBudget[heap], budget.heapUsage[heap]));
+    uint64_t spare =
+        budget.heapBudget[heap] - bw_vk_least(budget.heapBudget[heap], budget.heapUsage[heap]);
+    return bw_vk_least(left, bw_vk_free_in_heap(&device->memory, device->driver, heap, spare));
 }
 
 bw_status bw_vk_free_bytes(bw_context *context, uint64_t *bytes, bw_error *error) {

@@ -38,6 +38,25 @@ int bw_vk_choose_memory(const VkPhysicalDeviceMemoryProperties *memory, bool dis
     }
 }
 
+bool bw_vk_has_cached_memory(const VkPhysicalDeviceMemoryProperties *memory, bool discrete) {
+    int type = bw_vk_choose_memory(memory, discrete, BW_MEM_PINNED, UINT32_MAX);
+    return type >= 0 && memory->memoryTypes[type].propertyFlags & CACHED;
+}
+
+/* ANV scales what is free in a heap by that heap's share of all device memory. That leaves a small
+ * BAR a few percent of its true room. */
+uint64_t bw_vk_free_in_heap(const VkPhysicalDeviceMemoryProperties *memory, int driver,
+                            uint32_t heap, uint64_t spare_bytes) {
+    const VkMemoryHeap *own = &memory->memoryHeaps[heap];
+    double all = 0;
+    if (driver != BW_VK_ANV || !(own->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) || !own->size)
+        return spare_bytes;
+    for (uint32_t i = 0; i < memory->memoryHeapCount; i++)
+        if (memory->memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
+            all += (double)memory->memoryHeaps[i].size;
+    return (uint64_t)((double)spare_bytes * all / (double)own->size);
+}
+
 /* A family that only transfers can neither run kernels nor reset timestamps, and on NVIDIA's
  * driver its copies are slower. Queues that only compute run side by side, and wait for no desktop.
  */

@@ -14,4 +14,13 @@ int bw_vk_choose_memory(const VkPhysicalDeviceMemoryProperties *memory, bool dis
 /* -1 if none can run kernels. */
 int bw_vk_choose_family(const VkQueueFamilyProperties *families, uint32_t count);
 
+/* Driver ids, of which older headers lack the second. */
+enum { BW_VK_ANV = 6, BW_VK_DOZEN = 23 };
+
+/* Whether the host memory that it would choose is cached. */
+bool bw_vk_has_cached_memory(const VkPhysicalDeviceMemoryProperties *memory, bool discrete);
+/* What is really free in a heap, of which the driver's budget leaves `spare_bytes`. */
+uint64_t bw_vk_free_in_heap(const VkPhysicalDeviceMemoryProperties *memory, int driver,
+                            uint32_t heap, uint64_t spare_bytes);
+
 #endif

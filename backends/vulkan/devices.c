@@ -145,6 +145,13 @@ static bw_status supports(bw_runtime *runtime, int index, bw_feature feature, bw
     if ((feature == BW_MEM_BAR || feature == BW_MEM_WRITE_COMBINED) &&
         bw_vk_choose_memory(&device->memory, device->discrete, feature, UINT32_MAX) < 0)
         return BW_FAIL(error, BW_UNSUPPORTED, "this Vulkan driver offers no such memory");
+    if ((feature == BW_MEM_PINNED || feature == BW_MEM_MAPPED) &&
+        !bw_vk_has_cached_memory(&device->memory, device->discrete))
+        return BW_FAIL(
+            error, BW_UNSUPPORTED,
+            "this driver's coherent host memory is write-combined; use --memory=write-combined");
+    if (feature == BW_OP_SLOWEST_FILL && device->driver == BW_VK_DOZEN)
+        return BW_FAIL(error, BW_UNSUPPORTED, "this driver fills buffers by uploading to them");
     if ((feature == BW_OP_KERNELS || feature == BW_OP_GATHER || feature == BW_OP_LAUNCH_PAIR) &&
         !device->has_int64)
         return BW_FAIL(error, BW_UNSUPPORTED,
@@ -219,7 +226,7 @@ const bw_backend bwtest_backend = {
                 BW_BIT(BW_MEM_MAPPED) | BW_BIT(BW_MEM_REGISTERED) | BW_BIT(BW_MEM_WRITE_COMBINED) |
                 BW_BIT(BW_MEM_BAR) | BW_BIT(BW_OP_KERNELS) | BW_BIT(BW_OP_GATHER) |
                 BW_BIT(BW_OP_COPY_BATCH) | BW_BIT(BW_OP_LAUNCH_PAIR) | BW_BIT(BW_OP_BOUNCE) |
-                BW_BIT(BW_OP_SLOWEST_FILL) | BW_BIT(BW_OP_GRAPHICS),
+                BW_BIT(BW_OP_SLOWEST_FILL) | BW_BIT(BW_OP_GRAPHICS) | BW_BIT(BW_OP_UNTUNED_COPY),
     .start = start,
     .stop = stop,
     .describe = describe,

@@ -91,6 +91,7 @@ bw_status bw_vk_examine(const bw_vk_calls *vk, VkPhysicalDevice handle, bw_vk_de
                              .discrete = !shared,
                              .has_int64 = features.shaderInt64};
     BW_TRY(ask(vk, device, &d, error));
+    device->driver = (int)d.driver.driverID;
     device->import_alignment = d.import.minImportedHostPointerAlignment;
     bw_device_info *info = &device->info;
     /* Drivers copy with a kernel that takes the whole GPU, so the directions are serialized. */

@@ -52,6 +52,7 @@ typedef struct {
     uint32_t family, lane_count, stamp_bits;
     uint64_t import_alignment; /* 0 if it imports no host memory */
     bool discrete, tells_budget, has_int64;
+    int driver; /* a VkDriverId */
 } bw_vk_device;
 
 /* One of the driver's queues, which several of bwtest's may have to share. */

@@ -263,7 +263,7 @@ static const bw_option native[] = {
      .help = "end the whole run by then, with its outputs written"},
     {"spare-busy", NULL, set_flag, AT(spare_busy),
      .help = "skip a GPU that another process is using, and only read its counters"},
-    {"link", "LINK", set_link, .help = "override the limit: gen4x16, 450GB/s or none"},
+    {"link", "LINK", set_link, .help = "override the limit: gen4x16, usb4, 450GB/s or none"},
     {"sysfs", "DIR", set_sysfs, .help = "read the topology from DIR, not /sys"},
 
     {"format", "FORMAT", set_choice, AT(format), "table,json,csv,html,prometheus",
@@ -271,7 +271,7 @@ static const bw_option native[] = {
     {"json", NULL, set_choice, AT(format), "json", .help = "short for --format=json"},
     {"csv", NULL, set_choice, AT(format), "csv", .help = "short for --format=csv"},
     {"output", "FILE", add_text, AT(outputs),
-     .help = "also write FILE; repeatable; %h is the host, %r the rank"},
+     .help = "also write FILE; repeatable; %h is the host, %r the rank, %t the time"},
     {"host", "NAME", set_host, .help = "the host's name in the results and in %h"},
     {"trace", "FILE", set_text, AT(trace), .help = "write the timeline of a program or of the overlap test for Perfetto"},
     {"check", NULL, set_flag, AT(check), .set_optional = set_npd,

@@ -139,8 +139,8 @@ static const char *check_combination(bw_arena *arena, const bw_request *options)
         return "--judge needs --link, or --link-of with one address";
     if (options->expected_hosts.count && !report)
         return "--expect-hosts needs --report";
-    if (options->for_npd && (report || (options->format && !options->outputs.count)))
-        return "--check=npd prints one line, so it takes no --report, and --format needs --output";
+    if (options->for_npd && options->format && !options->outputs.count)
+        return "--check=npd prints one line, so --format needs --output";
     if (options->check && self_check)
         return "--check cannot be combined with --self-check";
     if (self_check && (options->tests || options->duration_seconds > 0 || options->peer.count ||

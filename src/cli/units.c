@@ -3,6 +3,7 @@
 #include "link/pcie.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 /* A decimal, held exactly as digits / scale. */
@@ -292,9 +293,22 @@ static bool take_pcie(const char *text, bw_link *link) {
     return link->width > 0 && link->generation > 0;
 }
 
+/* What its cable carries at most; 0 if the text names no tunnel. */
+static double tunnel_gb_per_s(const char *text) {
+    static const struct {
+        const char *pattern;
+        double gb_per_s;
+    } tunnels[] = {{"@(@(tb|tbt|thunderbolt)?( |-)[34]|usb?( |-)4)", 5},
+                   {"@(tb|tbt|thunderbolt)?( |-)5", 10}};
+    for (size_t i = 0; i < BW_COUNT(tunnels); i++)
+        if (fnmatch(tunnels[i].pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+            return tunnels[i].gb_per_s;
+    return 0;
+}
+
 const char *bw_parse_link(const char *text, bw_link *link) {
     static const char accepted[] =
-        "gen1 to gen7 with a width (gen4x16), a rate in bytes (450GB/s), or none";
+        "gen1 to gen7 with a width (gen4x16), tb3, tb4, tb5, usb4, a rate in bytes (450GB/s), or none";
     *link = bw_blank_link(BW_LINK_UNKNOWN);
     link->source = BW_FROM_OPTION;
     if (strcasecmp(text, "none") == 0)
@@ -305,6 +319,12 @@ const char *bw_parse_link(const char *text, bw_link *link) {
     }
     char plain[MOST_TYPED];
     tidy(text, plain);
+    if (tunnel_gb_per_s(plain) > 0) {
+        link->kind = BW_LINK_CUSTOM;
+        link->limit_gb_per_s = tunnel_gb_per_s(plain);
+        link->upper_bound = true;
+        return NULL;
+    }
     if (!take_pcie(plain, link))
         return accepted;
     link->kind = BW_LINK_PCIE;

@@ -21,12 +21,19 @@ static void draw(bw_arena *arena, const bw_idle_link *seen) {
         bw_put_wrapped(stdout, remark, 0, 0);
 }
 
-static double healthy_share(bool bidirectional) {
-    return bidirectional ? BW_BIDIRECTIONAL_SHARE : BW_USUAL_SHARE;
+/* A link that --link names and that is only an upper bound is a tunnel. */
+static double healthy_share(const bw_link *link, bool bidirectional) {
+    bool tunnel = false;
+    BW_EACH (hop, link->hops)
+        tunnel |= hop->left_out == BW_HOP_TUNNEL;
+    if (link->source == BW_FROM_OPTION && link->upper_bound)
+        return BW_TUNNEL_SHARE / (bidirectional ? 2 : 1);
+    double share = bidirectional ? BW_BIDIRECTIONAL_SHARE : BW_USUAL_SHARE;
+    return tunnel ? fmin(share, BW_TUNNEL_LEAST_GB_PER_S / link->limit_gb_per_s) : share;
 }
 
 static bool is_low(bw_verdict verdict, double gb_per_s, const bw_link *link, bool both) {
-    return verdict == BW_PLAUSIBLE && gb_per_s < healthy_share(both) * link->limit_gb_per_s;
+    return verdict == BW_PLAUSIBLE && gb_per_s / link->limit_gb_per_s < healthy_share(link, both);
 }
 
 static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
@@ -47,7 +54,7 @@ static const char *explain(bw_arena *arena, bw_verdict verdict, double gb_per_s,
             bw_find_link_facts(arena, link, (bw_installation){0}).certainty == BW_VISIBLE_LIMIT
                 ? "what the link can carry"
                 : "the link's upper bound",
-            100 * healthy_share(both));
+            100 * healthy_share(link, both));
     if (verdict == BW_PLAUSIBLE)
         return bw_format(
             arena,

@@ -100,7 +100,7 @@ static bw_program_outcome run_program(bw_arena *arena, session *s) {
             BW_PUSH(arena, launch.kept, target.descriptor);
     }
     s->run.program.framework = BW_NO_CARD_USED;
-    s->run.program.command = options->program;
+    s->run.program.command = (bw_texts){options->program.items, 1, 1};
     bw_program_outcome outcome = bw_run_program(arena, &launch, &s->run.notes);
     s->run.complete = true;
     s->run.program.exit_status = bw_shell_status(outcome.status);

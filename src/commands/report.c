@@ -12,14 +12,14 @@ bw_exit bw_report_command(bw_arena *arena, const bw_request *options) {
     if (status != BW_EXIT_OK)
         return status;
     *report = bw_gather(arena, &results.inputs);
+    report->command = options->arguments;
     if (options->expected_hosts.count)
         report->missing_hosts = bw_hosts_without_run(arena, report, &options->expected_hosts);
     BW_EACH (file, report->unreadable)
         bw_complain("%s", *file);
     if (report->runs.count || (options->expected_hosts.count && options->check))
         return bw_deliver_results(&results);
-    if (!report->unreadable.count)
-        return bw_usage_error(options,
-                              "the only file to read is the output, and would be overwritten");
-    return bw_give_up(options, BW_EXIT_FAILED, report->unreadable.items[0]);
+    return bw_give_up(options, BW_EXIT_FAILED,
+                      report->unreadable.count ? report->unreadable.items[0]
+                                               : "the files hold no run");
 }

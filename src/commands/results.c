@@ -1,10 +1,11 @@
 #include "commands/results.h"
 
+#include "commands/protect.h"
 #include "judge/fleet/history.h"
 #include "judge/health/health.h"
 #include "judge/health/problems.h"
 #include "report/read.h"
-#include "report/target.h"
+
 #include "util/signals.h"
 
 #include <time.h>
@@ -25,23 +26,6 @@ bw_exit bw_usage_error(const bw_request *options, const char *problem) {
     return bw_give_up(options, BW_EXIT_USAGE, problem);
 }
 
-/* An earlier report in the directory that is read is replaced like any other output, and is not
- * read. Returns NULL, or the path of an input that would be lost. */
-static const char *keep_apart(bw_inputs *inputs, const bw_outputs *outputs) {
-    size_t kept = 0;
-    BW_EACH (input, *inputs) {
-        bool replaced = false;
-        BW_EACH (output, *outputs)
-            replaced |= bw_same_file(input->path, output->path);
-        if (replaced && !bw_is_earlier_report(input))
-            return input->path;
-        if (!replaced)
-            inputs->items[kept++] = *input;
-    }
-    inputs->count = kept;
-    return NULL;
-}
-
 static bw_exit read_baseline(bw_results *results, const bw_inputs *inputs) {
     bw_report earlier = bw_gather(results->arena, inputs);
     const char *problem = NULL;
@@ -50,8 +34,8 @@ static bw_exit read_baseline(bw_results *results, const bw_inputs *inputs) {
         bw_complain("%s", problem);
     }
     if (!earlier.runs.count)
-        return problem ? bw_give_up(results->options, BW_EXIT_FAILED, problem)
-                       : bw_usage_error(results->options, "--baseline holds only the output");
+        return bw_give_up(results->options, BW_EXIT_FAILED,
+                          bw_or(problem, "--baseline holds no run"));
     results->earlier = earlier;
     results->baseline = bw_index_baseline(results->arena, &earlier, inputs->items[0].in_directory);
     return BW_EXIT_OK;
@@ -60,24 +44,16 @@ static bw_exit read_baseline(bw_results *results, const bw_inputs *inputs) {
 bw_exit bw_prepare_results(bw_results *results, const bw_run *origin) {
     bw_arena *arena = results->arena;
     const bw_request *options = results->options;
-    const char *baseline = options->baseline, *path;
+    const char *baseline = options->baseline;
     bw_inputs earlier = bw_list_inputs(arena, &(bw_texts){&baseline, baseline != NULL, 1});
     const char *problem = bw_plan_outputs(arena, options, origin, &results->outputs);
     if (problem)
         return bw_usage_error(options, problem);
     if (BW_MAX(results->inputs.count, earlier.count) > BW_MAX_FILES)
         return bw_usage_error(options, "--report and --baseline read at most 100,000 files");
-    if ((path = keep_apart(&results->inputs, &results->outputs)))
-        return bw_usage_error(
-            options, bw_format(arena, "'%s' is being read, and would be overwritten", path));
-    if ((path = keep_apart(&earlier, &results->outputs)))
-        return bw_usage_error(
-            options, bw_format(arena, "'%s' is the baseline, and would be overwritten", path));
-    BW_EACH (output, results->outputs)
-        if (options->file && bw_same_file(options->file, output->path))
-            return bw_usage_error(
-                options, bw_format(arena, "'%s' is the file to load, and would be overwritten",
-                                   output->path));
+    if ((problem =
+             bw_find_overwritten(arena, options, &results->outputs, &results->inputs, &earlier)))
+        return bw_usage_error(options, problem);
     BW_EACH (output, results->outputs)
         if ((problem = bw_try_output(arena, output)))
             return bw_give_up(options, BW_EXIT_FAILED, problem);

@@ -95,8 +95,11 @@ static bw_card *find_card(const bw_devices *all, size_t number) {
     return match;
 }
 
+/* Discrete GPUs come before integrated ones, and CPUs come last. */
 static int rank(const bw_card *card) {
-    return 3 * card->fallback_only + (card->gpu ? card->monitor.attachment == BW_ATTACH_SHARED : 2);
+    if (!card->gpu)
+        return 4 + card->numbered_last;
+    return 2 * card->numbered_last + (card->monitor.attachment == BW_ATTACH_SHARED);
 }
 
 /* The first of a GPU's devices speaks for it, and soaks it. */
@@ -137,7 +140,7 @@ static void merge(bw_card *card, const bw_card *seen) {
         *known = found;
 }
 
-void bw_match_cards(bw_arena *arena, bw_machine *machine) {
+void bw_match_cards(bw_arena *arena, const bw_request *options, bw_machine *machine) {
     bw_devices *devices = &machine->devices;
     if (!devices->items)
         return;
@@ -149,6 +152,10 @@ void bw_match_cards(bw_arena *arena, bw_machine *machine) {
         if (!known) {
             device->card->number = (int)i;
             device->card->fallback_only = device->module->is_fallback;
+            device->card->numbered_last =
+                device->module->is_fallback &&
+                !(device->card->gpu && bw_contains(&options->backends, device->module->name) &&
+                  options->backends.count == 1);
         } else {
             merge(known, device->card);
             device->card = known;

@@ -21,7 +21,7 @@ bool bw_needs_every_backend(const bw_request *options, const bw_machine *machine
 
 /* Gives the devices that are one GPU the same bw_card, and numbers the GPUs. It may be called
  * again. */
-void bw_match_cards(bw_arena *arena, bw_machine *machine);
+void bw_match_cards(bw_arena *arena, const bw_request *options, bw_machine *machine);
 /* Whether that value of --device names the device. */
 bool bw_is_named(const bw_device *device, const char *name);
 /* Marks the devices to measure. Returns NULL, or what is wrong with --device. */

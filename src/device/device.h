@@ -24,8 +24,9 @@ typedef struct {
 typedef struct {
     int number;
     bool gpu, fallback_only;
-    bool own_graphics; /* the driver lists one of bwtest's workers among the processes that draw */
-    const char *uuid;  /* or NULL */
+    bool numbered_last; /* so that the fallback does not renumber the GPUs of the other backends */
+    bool own_graphics;  /* the driver lists one of bwtest's workers among the processes that draw */
+    const char *uuid;   /* or NULL */
     int numa_node;
     bw_monitor monitor; /* holds its address and attachment; only a worker polls it */
     bw_link link;       /* the best that any worker has seen */

@@ -149,8 +149,9 @@ void bw_find_unseen(bw_arena *arena, const bw_request *options, const bw_machine
             bw_unseen unseen = explain(&s, v, gpu);
             bw_path path;
             bw_blank(&bw_link_shape, &unseen.link);
-            if (!unseen.hidden && bw_sysfs_path(options->sysfs, &gpu->address, &path) &&
-                bw_pcie_known(path.now))
+            bool listed = !unseen.hidden && bw_sysfs_path(options->sysfs, &gpu->address, &path);
+            unseen.slot = listed ? bw_sysfs_slot(arena, options->sysfs, &path) : NULL;
+            if (listed && bw_pcie_known(path.now))
                 unseen.link = bw_path_link(arena, &path);
             unseen.pci = gpu->address.text;
             unseen.id = bw_format(arena, "%04x:%04x", gpu->vendor, gpu->device);

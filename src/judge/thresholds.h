@@ -34,6 +34,8 @@
 #define BW_BOTTLENECK_SHARE 0.095
 /* Thunderbolt 3 carries about 2.8 GB/s, and a display on the same cable takes some of that. */
 #define BW_TUNNEL_LEAST_GB_PER_S 1.5
+/* The same, as a share of what its cable carries. */
+#define BW_TUNNEL_SHARE 0.3
 /* A copy that the host's memory holds back lies between these shares of what the CPUs read. */
 #define BW_MEMORY_LEAST_RATIO 0.6
 #define BW_MEMORY_MOST_RATIO 1.25
@@ -209,9 +211,11 @@
 #define BW_GROWING_LEAST_ERRORS 10
 /* A fleet is not measured all in one day, so a result is old only this far behind the others. */
 #define BW_OLD_RESULT_SECONDS (2 * 86400)
-/* A clock that says it is before 2020, or over a day ahead, is wrong. */
+/* A clock that says it is before 2020, or over ten minutes ahead, is wrong. */
 #define BW_EARLIEST_SECONDS 1577836800
-#define BW_MOST_AHEAD_SECONDS 86400
+#define BW_MOST_AHEAD_SECONDS 600
+/* A repair is confirmed in the reports of this long after it, so that the next day's has it. */
+#define BW_CLEARED_SECONDS (2 * 86400)
 /* The newest runs of a GPU that its baseline is taken from. */
 #define BW_BASELINE_RUNS 32
 

@@ -2,6 +2,7 @@
 
 #include "link/platform.h"
 #include "link/sysfs.h"
+#include "model/gpu_models.h"
 #include "util/system.h"
 
 #include <stdatomic.h>
@@ -16,22 +17,13 @@ static void keep_better(bw_path *best, const bw_path *seen) {
         *best = *seen;
 }
 
-/* These GPUs report a PCIe link that their data does not use: GB10, and those beside a Grace or a
- * Vera. */
-static bw_attachment attachment_by_id(const bw_monitor *monitor) {
-    static const struct {
-        unsigned device;
-        bw_attachment attachment;
-    } known[] = {{0x2e12, BW_ATTACH_SHARED}, {0x2342, BW_ATTACH_NVLINK}, {0x2345, BW_ATTACH_NVLINK},
-                 {0x2348, BW_ATTACH_NVLINK}, {0x2941, BW_ATTACH_NVLINK}, {0x31c2, BW_ATTACH_NVLINK},
-                 {0x307f, BW_ATTACH_NVLINK}};
+static bw_attachment attachment_by_id(bw_arena *arena, const bw_monitor *monitor) {
     bw_path path;
-    bool listed = bw_sysfs_path(monitor->sysfs, &monitor->address, &path) && path.count;
-    const bw_function *gpu = listed ? &path.hops[path.count - 1] : NULL;
-    for (size_t i = 0; gpu && i < BW_COUNT(known); i++)
-        if (gpu->vendor == BW_VENDOR_NVIDIA && gpu->device == known[i].device)
-            return known[i].attachment;
-    return monitor->attachment;
+    if (!bw_sysfs_path(monitor->sysfs, &monitor->address, &path) || !path.count)
+        return monitor->attachment;
+    const bw_function *gpu = &path.hops[path.count - 1];
+    bw_gpu_model model = bw_find_model(bw_format(arena, "%04x:%04x", gpu->vendor, gpu->device));
+    return model.attachment ? model.attachment : monitor->attachment;
 }
 
 void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid) {
@@ -43,7 +35,7 @@ void bw_monitor_connect(bw_arena *arena, bw_monitor *monitor, const char *uuid) 
         (double)(nvlinks * bw_telemetry_count(monitor->telemetry, BW_READ_HOST_NVLINK_MB_PER_S)) /
         1e3;
     if (monitor->attachment != BW_ATTACH_SHARED)
-        monitor->attachment = attachment_by_id(monitor);
+        monitor->attachment = attachment_by_id(arena, monitor);
     if (monitor->attachment != BW_ATTACH_SHARED && nvlinks)
         monitor->attachment = BW_ATTACH_NVLINK;
     if (monitor->attachment != BW_ATTACH_SHARED &&

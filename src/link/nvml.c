@@ -233,6 +233,25 @@ static bool read_confidential(const bw_nvml_card *card, uint64_t *on) {
     return known || protected_pcie;
 }
 
+static bool read_fabric(const bw_nvml_card *card, uint64_t *state) {
+    static const bw_fabric_state states[] = {BW_NO_FABRIC, BW_FABRIC_NOT_STARTED,
+                                             BW_FABRIC_IN_PROGRESS, BW_FABRIC_COMPLETED};
+    int (*query)(void *, void *);
+    struct {
+        unsigned version;
+        unsigned char cluster[16];
+        unsigned status, clique;
+        unsigned char state;
+        unsigned health;
+    } info = {.version = sizeof info | 2U << 24};
+    if (!bw_nvml_look_up(card, "nvmlDeviceGetGpuFabricInfoV", &query) ||
+        query(card->handle, &info) != SUCCESS || info.state >= BW_COUNT(states))
+        return false;
+    bool failed = states[info.state] == BW_FABRIC_COMPLETED && info.status != SUCCESS;
+    *state = failed ? BW_FABRIC_FAILED : states[info.state];
+    return true;
+}
+
 static bool read_celsius(const bw_nvml_card *card, uint64_t *celsius) {
     int (*query)(void *, int, unsigned *);
     unsigned of_the_die = 0;
@@ -267,6 +286,8 @@ static bool read_card(void *card, bw_reading reading, uint64_t *value) {
         return count_processes(card, "nvmlDeviceGetComputeRunningProcesses_v3", value);
     case BW_READ_GRAPHICS_PROCESSES:
         return count_processes(card, "nvmlDeviceGetGraphicsRunningProcesses_v3", value);
+    case BW_READ_FABRIC:
+        return read_fabric(card, value);
     case BW_READ_MIG:
         return read_mig(card, value);
     case BW_READ_USED_BYTES:

@@ -153,13 +153,14 @@ static void read_hop(bw_arena *scratch, const char *directory, bool is_root_port
 
 bw_platform bw_read_platform(const char *sysfs, const bw_path *path, bw_telemetry telemetry) {
     bw_arena scratch = {0};
-    bw_platform platform = {.bar_bytes = -1,
-                            .largest_bar_bytes = -1,
-                            .payload_bytes = -1,
-                            .read_request_bytes = -1,
-                            .mig = bw_telemetry_count(telemetry, BW_READ_MIG) > 0,
-                            .confidential =
-                                bw_telemetry_count(telemetry, BW_READ_CONFIDENTIAL) > 0};
+    bw_platform platform = {
+        .bar_bytes = -1,
+        .largest_bar_bytes = -1,
+        .payload_bytes = -1,
+        .read_request_bytes = -1,
+        .fabric = (bw_fabric_state)bw_telemetry_count(telemetry, BW_READ_FABRIC),
+        .mig = bw_telemetry_count(telemetry, BW_READ_MIG) > 0,
+        .confidential = bw_telemetry_count(telemetry, BW_READ_CONFIDENTIAL) > 0};
     for (int hop = 0; hop < path->count && path->source == BW_FROM_SYSFS; hop++) {
         char directory[PATH_MAX];
         if (bw_sysfs_directory(sysfs, path->hops[hop].address.text, directory))

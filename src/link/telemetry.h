@@ -26,6 +26,7 @@ typedef enum {
     BW_READ_THROTTLING, /* a bw_throttling */
     BW_READ_USED_BYTES, /* by processes, and not by the driver itself */
     BW_READ_MODULE,
+    BW_READ_FABRIC,   /* a bw_fabric_state */
     BW_READ_RECOVERY, /* that it needs, as NVML numbers them */
     /* The GPU's other error counters, up to those of the link. */
     BW_READ_ECC_CORRECTED,

@@ -17,6 +17,8 @@ enum {
     STAGES = 5,
     CHUNKS = STEPS_AHEAD * STAGES,
     ANSWER_BYTES = 8,
+    TRIAL_ROUNDS = 3,
+    TRIAL_CHUNKS = 4,
 };
 
 typedef struct {
@@ -40,6 +42,7 @@ typedef struct {
     bw_open_device *opened;
     uint64_t bytes; /* of a chunk; a multiple of 8 */
     bool on_card;   /* kernels fill and check */
+    bool by_kernel; /* a kernel also moves the chunks */
     trip_chunk chunks[CHUNKS];
     bw_allocation host;
     bw_queue *queues[QUEUES];
@@ -65,6 +68,10 @@ static bw_status allocate(round_trip *trip, bw_allocation *allocation, bw_featur
     return bw_allocation_allocate(trip->opened, allocation, error);
 }
 
+static bool may_use_kernel(const round_trip *trip) {
+    return trip->on_card && trip->upload->spec.may_use_kernel;
+}
+
 static bw_status open_trip(round_trip *trip, bw_error *error) {
     bw_open_device *opened = trip->opened;
     bw_status kernels = bw_need_kernels(opened, error);
@@ -79,7 +86,7 @@ static bw_status open_trip(round_trip *trip, bw_error *error) {
         BW_TRY(allocate(trip, &chunk->out, BW_MEM_DEVICE, trip->bytes, error));
         BW_TRY(allocate(trip, &chunk->answer, BW_MEM_DEVICE, ANSWER_BYTES, error));
     }
-    BW_TRY(allocate(trip, &trip->host, BW_MEM_PINNED,
+    BW_TRY(allocate(trip, &trip->host, bw_host_kind(trip->upload),
                     host_offset(trip, trip->chunks + CHUNKS, true), error));
     bw_touch(trip->host.pointer, trip->host.bytes);
     trip->host.numa_node = bw_page_node(trip->host.pointer, trip->host.bytes);
@@ -90,21 +97,6 @@ static bw_status open_trip(round_trip *trip, bw_error *error) {
                                             error));
     }
     return BW_OK;
-}
-
-/* The upload opens the trip, and the download joins in. */
-static bw_status prepare(bw_flow *flow, bw_error *error) {
-    bool upload = bw_flow_direction(flow) == BW_H2D;
-    if (!*flow->shared_data)
-        *flow->shared_data = bw_alloc(&flow->spec.mover->process->scratch, 1, sizeof(round_trip));
-    round_trip *trip = flow->method_data = *flow->shared_data;
-    flow->spec.bytes = bw_round_up(flow->spec.bytes, 8);
-    flow->spec.host_clock = flow->state.rewrites_source = true;
-    flow->state.src = flow->state.dst = &trip->host;
-    if (!upload)
-        return BW_OK;
-    *trip = (round_trip){.upload = flow, .opened = flow->spec.mover, .bytes = flow->spec.bytes};
-    return open_trip(trip, error);
 }
 
 /* NULL for the download, since the upload does most steps for both. */
@@ -143,16 +135,76 @@ static bw_stamps end_of_step(round_trip *trip, int queue) {
     return step->stamps[queue];
 }
 
+static bw_command transfer(round_trip *trip, bw_direction direction, const bw_allocation *device,
+                           uint64_t offset) {
+    bw_count_traffic(trip->upload, device->bytes);
+    if (direction == BW_H2D)
+        return (bw_command){device->buffer, trip->host.buffer, .src_offset = offset,
+                            .bytes = device->bytes};
+    return (bw_command){trip->host.buffer, device->buffer, .dst_offset = offset,
+                        .bytes = device->bytes};
+}
+
 static bw_status copy(round_trip *trip, int queue, const bw_allocation *device, uint64_t offset,
                       bw_error *error) {
-    bw_command command = {.dst = device->buffer,
-                          .src = device->buffer,
-                          .bytes = device->bytes,
-                          .stamps = end_of_step(trip, queue)};
-    *(queue == UP ? &command.src : &command.dst) = trip->host.buffer;
-    *(queue == UP ? &command.src_offset : &command.dst_offset) = offset;
-    bw_count_traffic(trip->upload, command.bytes);
+    bw_command command = transfer(trip, queue == UP ? BW_H2D : BW_D2H, device, offset);
+    command.stamps = end_of_step(trip, queue);
     return trip->opened->api->copy(trip->queues[queue], &command, error);
+}
+
+/* Sends one chunk to the host, and takes another back. Either may be NULL. */
+static bw_status exchange(round_trip *trip, const trip_chunk *down, const trip_chunk *up,
+                          bw_error *error) {
+    if (trip->by_kernel && down && up) {
+        bw_command pair[] = {transfer(trip, BW_H2D, &up->back, host_offset(trip, up, false)),
+                             transfer(trip, BW_D2H, &down->out, host_offset(trip, down, false))};
+        pair[1].stamps = end_of_step(trip, UP);
+        return trip->opened->api->launch_pair(trip->queues[UP], pair, error);
+    }
+    if (down)
+        BW_TRY(copy(trip, DOWN, &down->out, host_offset(trip, down, false), error));
+    return up ? copy(trip, UP, &up->back, host_offset(trip, up, false), error) : BW_OK;
+}
+
+static bw_status time_exchanges(round_trip *trip, double *seconds, bw_error *error) {
+    double began = bw_now();
+    for (size_t i = 0; i < TRIAL_CHUNKS; i++)
+        BW_TRY(exchange(trip, &trip->chunks[i], &trip->chunks[TRIAL_CHUNKS + i], error));
+    for (int queue = DOWN; queue <= UP; queue++)
+        BW_TRY(trip->opened->api->flush(trip->queues[queue], error));
+    for (int queue = DOWN; queue <= UP; queue++)
+        BW_TRY(trip->opened->api->wait(trip->queues[queue], error));
+    *seconds = fmin(*seconds, bw_now() - began);
+    return BW_OK;
+}
+
+/* Some drivers' copies are serialized, or slow, and would leave the link half idle. */
+static bw_status choose_mover(round_trip *trip, bw_error *error) {
+    double seconds[2] = {HUGE_VAL, HUGE_VAL};
+    for (int i = 0; i < 2 * TRIAL_ROUNDS; i++) {
+        trip->by_kernel = i % 2;
+        BW_TRY(time_exchanges(trip, &seconds[trip->by_kernel], error));
+    }
+    trip->by_kernel = seconds[true] < seconds[false];
+    return BW_OK;
+}
+
+/* The upload opens the trip, and the download joins in. */
+static bw_status prepare(bw_flow *flow, bw_error *error) {
+    if (!*flow->shared_data)
+        *flow->shared_data = bw_alloc(&flow->spec.mover->process->scratch, 1, sizeof(round_trip));
+    round_trip *trip = flow->method_data = *flow->shared_data;
+    flow->spec.bytes = bw_round_up(flow->spec.bytes, 8);
+    flow->spec.host_clock = flow->state.rewrites_source = true;
+    flow->state.src = flow->state.dst = &trip->host;
+    if (own_trip(flow)) {
+        *trip = (round_trip){.upload = flow, .opened = flow->spec.mover, .bytes = flow->spec.bytes};
+        BW_TRY(open_trip(trip, error));
+        if (may_use_kernel(trip))
+            BW_TRY(choose_mover(trip, error));
+    }
+    flow->state.chose_kernel = trip->by_kernel;
+    return BW_OK;
 }
 
 static bw_status launch(round_trip *trip, bw_kernel kernel, const bw_allocation *dst,
@@ -168,10 +220,7 @@ static bw_status issue_for_card(round_trip *trip, bw_error *error) {
     trip_chunk *chunk;
     if ((chunk = chunk_at(trip, 4)))
         BW_TRY(copy(trip, DOWN, &chunk->answer, host_offset(trip, chunk, true), error));
-    if ((chunk = chunk_at(trip, 1)))
-        BW_TRY(copy(trip, DOWN, &chunk->out, host_offset(trip, chunk, false), error));
-    if ((chunk = chunk_at(trip, 2)))
-        BW_TRY(copy(trip, UP, &chunk->back, host_offset(trip, chunk, false), error));
+    BW_TRY(exchange(trip, chunk_at(trip, 1), chunk_at(trip, 2), error));
     if ((chunk = chunk_at(trip, 3))) {
         /* The first word of seed 0 is 0, so this writes "no bad page, and no matching words". */
         BW_TRY(launch(trip, BW_KERNEL_FILL, &chunk->answer, &chunk->answer,

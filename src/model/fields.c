@@ -64,6 +64,7 @@ static const bw_field platform_fields[] = {
     VALUE(read_request_bytes, BW_INTEGER, 0),
     VALUE(confidential, BW_FLAG, 0),
     VALUE(mig, BW_FLAG, 0),
+    WORD(fabric, BW_SPARSE, bw_fabric_words),
 };
 static const bw_shape platform_shape = SHAPE(platform_fields);
 #undef RECORD
@@ -232,6 +233,7 @@ static const bw_field result_fields[] = {
     VALUE(earlier_gb_per_s, BW_REAL, BW_MANY | BW_SPARSE),
     VALUE(cached_gb_per_s, BW_REAL, BW_SPARSE),
     VALUE(host_memory_gb_per_s, BW_REAL, BW_SPARSE),
+    VALUE(kernel_gb_per_s, BW_REAL, BW_SPARSE),
     VALUE(relay_gb_per_s, BW_REAL, BW_SPARSE),
     VALUE(graphics_processes, BW_INTEGER, BW_SPARSE),
     VALUE(verified, BW_FLAG, 0),
@@ -274,9 +276,13 @@ static const bw_shape backend_shape = SHAPE(backend_fields);
 
 #define RECORD bw_unseen
 static const bw_field unseen_fields[] = {
-    VALUE(pci, BW_TEXT, BW_REQUIRED),    VALUE(id, BW_TEXT, 0),
-    VALUE(reason, BW_TEXT, BW_REQUIRED), VALUE(hidden, BW_FLAG, 0),
-    VALUE(present, BW_FLAG, BW_SPARSE),  OBJECT(link, BW_NULLABLE | BW_SPARSE, bw_link_shape),
+    VALUE(pci, BW_TEXT, BW_REQUIRED),
+    VALUE(id, BW_TEXT, 0),
+    VALUE(reason, BW_TEXT, BW_REQUIRED),
+    VALUE(hidden, BW_FLAG, 0),
+    VALUE(slot, BW_TEXT, BW_SPARSE),
+    VALUE(present, BW_FLAG, BW_SPARSE),
+    OBJECT(link, BW_NULLABLE | BW_SPARSE, bw_link_shape),
 };
 static const bw_shape unseen_shape = SHAPE(unseen_fields);
 #undef RECORD
@@ -382,6 +388,8 @@ static const bw_field run_fields[] = {
     VALUE(command, BW_TEXT, BW_MANY),
     VALUE(excluded, BW_TEXT, BW_MANY),
     VALUE(selection, BW_TEXT, BW_MANY),
+    VALUE(listed_gpus, BW_INTEGER, BW_SPARSE),
+    VALUE(soak_seconds, BW_REAL, BW_SPARSE),
     VALUE(file_bytes, BW_INTEGER, BW_SPARSE),
     WORD(sizes_chosen_by, 0, bw_chooser_words),
     OBJECT(system, 0, system_shape),

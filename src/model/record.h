@@ -55,7 +55,8 @@ typedef struct {
 typedef struct {
     bw_setting iommu;
     bw_setting aspm, acs; /* anywhere on the path */
-    BW_FOREIGN_NAMES(*iommu, *aspm, *acs);
+    bw_fabric_state fabric;
+    BW_FOREIGN_NAMES(*iommu, *aspm, *acs, *fabric);
     int64_t bar_bytes, largest_bar_bytes; /* as it is, and as it could be */
     int64_t payload_bytes, read_request_bytes;
     bool confidential, mig;
@@ -102,6 +103,11 @@ typedef struct {
     int64_t link_errors; /* their rise meanwhile */
 } bw_spared;
 
+/* A fault and what to do about it, each in a few words for a table. */
+typedef struct {
+    const char *problem, *action;
+} bw_brief;
+
 typedef BW_LIST(bw_finding_id) bw_causes; /* the root cause first */
 
 typedef struct {
@@ -111,6 +117,7 @@ typedef struct {
     bw_causes causes;
     const char *proven_by; /* the device whose uploads were fastest */
     /* These are not saved. */
+    bw_brief brief;         /* of a fault */
     bool of_path;           /* a path that the GPU is to blame for gave the state */
     bw_word_set own_faults; /* the causes of its faults that are of no one row or path */
 } bw_health;
@@ -206,6 +213,7 @@ typedef struct bw_result {
     bw_reals earlier_gb_per_s; /* low results, after which it was measured again */
     /* Of a copy that stayed low: the same copy from the CPU's cache, and how fast the CPUs read. */
     double cached_gb_per_s, host_memory_gb_per_s;
+    double kernel_gb_per_s;     /* of a low pinned copy: the same transfer by a kernel */
     double relay_gb_per_s;      /* of a low copy between GPUs: the same through the host */
     int64_t graphics_processes; /* on the GPU, if there were any */
     int64_t numa_node;
@@ -244,7 +252,7 @@ typedef struct {
 
 /* A GPU that sysfs shows and no backend does. */
 typedef struct {
-    const char *pci, *id, *reason;
+    const char *pci, *id, *reason, *slot;
     bool hidden;  /* on purpose, or of no interest to this run */
     bool present; /* its driver still has it, so it is only unproven */
     bw_link link; /* as sysfs shows it, with no load; it may have no kind */
@@ -272,6 +280,7 @@ typedef struct {
     BW_FOREIGN_NAMES(*state);
     const char *reason, *advice;
     bw_causes causes;
+    bw_brief brief;                  /* of a fault; not saved */
     const bw_device_record *culprit; /* if the record shows one end to be the cause; not saved */
 } bw_path_health;
 
@@ -301,8 +310,10 @@ typedef struct {
     const char *version, *host, *time;
     int64_t rank;
     bw_texts command, excluded;
-    bw_texts selection; /* the values of --device */
-    int64_t file_bytes; /* of --file */
+    bw_texts selection;  /* the values of --device */
+    int64_t listed_gpus; /* under --device: all that the backends list */
+    double soak_seconds; /* as asked for */
+    int64_t file_bytes;  /* of --file */
     bw_chooser sizes_chosen_by;
     BW_FOREIGN_NAMES(*sizes_chosen_by);
     bw_system system;
@@ -318,6 +329,7 @@ typedef struct {
     /* These are not saved. */
     BW_LIST(bw_card_record) cards; /* set by bw_group_cards */
     const char *file;              /* where it was read from */
+    bw_texts other_files;          /* that hold it too */
     bool copied;                   /* that file is a report of several runs */
     bool reduced;                  /* what later runs have replaced is left out */
 } bw_run;
@@ -325,10 +337,12 @@ typedef struct {
 /* All that one invocation reports. */
 typedef struct {
     BW_LIST(bw_run) runs;
-    bw_texts unreadable;      /* each "FILE: cause" */
+    bw_texts unreadable; /* each "FILE: cause" */
+    bool damaged;        /* the reader has refused something, and not only found that in a report */
     bw_texts missing_hosts;   /* that were expected, and gave no result */
     const char *trouble;      /* why an output could not be written, or NULL */
     double tolerance_percent; /* below GPUs of the same model, before one counts as an outlier */
+    bw_texts command;         /* of --report, whose checks a retest has to pass */
     double now;               /* in seconds since 1970, or 0 if unknown */
     const char *output;       /* the name of the file that is being written, or NULL */
 } bw_report;
@@ -355,6 +369,10 @@ bool bw_deliberate(const bw_result *row);
 bool bw_is_invalid(const bw_result *row);
 /* Whether the row's result may enter a summary, comparison or threshold. */
 bool bw_usable(const bw_result *row);
+/* What the row shows that the link can carry: a kernel may beat a slow copy engine. */
+static inline double bw_link_gb_per_s(const bw_result *row) {
+    return fmax(row->gb_per_s, row->kernel_gb_per_s);
+}
 /* Whether it is the row that says most about a link: a pinned, one-way copy by itself. */
 bool bw_is_pinned_copy(const bw_result *row);
 /* Whether it is the bandwidth from one GPU to one other. */

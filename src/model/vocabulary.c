@@ -50,6 +50,8 @@ WORDS(left_out, [BW_HOP_TUNNEL] = "a tunnel, whose speed is nominal",
       [BW_HOP_SILENT] = "reports no link");
 WORDS(setting, [BW_OFF] = "off", [BW_ON] = "on", [BW_REDIRECTS] = "redirects",
       [BW_TRANSLATED] = "translated", [BW_PASSTHROUGH] = "passthrough");
+WORDS(fabric, [BW_FABRIC_NOT_STARTED] = "not-started", [BW_FABRIC_IN_PROGRESS] = "in-progress",
+      [BW_FABRIC_COMPLETED] = "completed", [BW_FABRIC_FAILED] = "failed");
 WORDS(far_end, [BW_TO_GPU] = "gpu", [BW_TO_CPU] = "cpu", [BW_TO_SWITCH] = "switch");
 WORDS(type, [BW_GPU] = "gpu", [BW_CPU] = "cpu", [BW_OTHER_DEVICE] = "other");
 WORDS(path, [BW_THROUGH_HOST] = "host", [BW_DIRECT] = "direct", [BW_THROUGH_NVLINK] = "nvlink");

@@ -135,6 +135,15 @@ typedef enum {
     BW_PASSTHROUGH
 } bw_setting;
 
+/* Of a GPU's registration with the Fabric Manager. */
+typedef enum {
+    BW_NO_FABRIC,
+    BW_FABRIC_NOT_STARTED = BW_FIRST_WORD,
+    BW_FABRIC_IN_PROGRESS,
+    BW_FABRIC_COMPLETED,
+    BW_FABRIC_FAILED
+} bw_fabric_state;
+
 /* Of an NVLink. */
 typedef enum { BW_NO_FAR_END, BW_TO_GPU = BW_FIRST_WORD, BW_TO_CPU, BW_TO_SWITCH } bw_far_end;
 
@@ -211,7 +220,7 @@ extern const bw_vocabulary bw_test_words, bw_verdict_words, bw_direction_words, 
     bw_access_words, bw_method_words, bw_state_words, bw_link_kind_words, bw_source_words,
     bw_left_out_words, bw_setting_words, bw_far_end_words, bw_type_words, bw_path_words,
     bw_clock_words, bw_stage_words, bw_throttled_words, bw_check_words, bw_chooser_words,
-    bw_framework_words, bw_change_words;
+    bw_framework_words, bw_change_words, bw_fabric_words;
 
 /* NULL for no word, and `foreign` for BW_FOREIGN. */
 const char *bw_word_name(const bw_vocabulary *words, unsigned word, const char *foreign);

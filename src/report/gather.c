@@ -74,29 +74,40 @@ static bool is_all_copies(const bw_report *part) {
     return part->runs.count > 0;
 }
 
-bool bw_is_earlier_report(const bw_input *input) {
+bool bw_is_wholly_readable(const bw_input *input) {
     bw_arena scratch = {0};
-    bw_report part = input->in_directory ? read_input(&scratch, input) : (bw_report){0};
-    bool earlier = is_all_copies(&part);
+    bw_report part = read_input(&scratch, input);
+    bool whole = part.runs.count && !part.damaged;
     bw_arena_free(&scratch);
-    return earlier;
+    return whole;
 }
 
 typedef struct {
     bw_arena scratch;
     bw_index originals, hosts; /* of runs that lie in files of their own */
     bw_index runs, unreadable;
+    BW_LIST(bw_run *) original_runs, timed_runs, kept; /* the first two follow their indices */
 } gathering;
+
+static void keep_run(gathering *g, bw_run *run) {
+    BW_PUSH(&g->scratch, g->kept, run);
+    if (run->time)
+        BW_PUSH(&g->scratch, g->timed_runs, run);
+}
 
 /* What a saved report could not read or find is old news beside the hosts' own files. */
 static void take_part(bw_arena *arena, gathering *g, const bw_report *part, bw_report *report) {
     bw_arena *scratch = &g->scratch;
     bool overtaken = false;
     BW_EACH (run, part->runs) {
+        size_t number = 0;
         overtaken |= run->host && has(&g->hosts, run->host);
-        if (!(run->copied && has(&g->originals, bw_run_key(scratch, run, false))) &&
-            (is_new(scratch, &g->runs, bw_run_key(scratch, run, true)) || !run->time))
-            BW_PUSH(arena, report->runs, *run);
+        if (run->copied && bw_index_find(&g->originals, bw_run_key(scratch, run, false), &number))
+            BW_PUSH(arena, g->original_runs.items[number]->other_files, run->file);
+        else if (!run->time || is_new(scratch, &g->runs, bw_run_key(scratch, run, true)))
+            keep_run(g, run);
+        else if (bw_index_find(&g->runs, bw_run_key(scratch, run, true), &number))
+            BW_PUSH(arena, g->timed_runs.items[number]->other_files, run->file);
     }
     if (overtaken && is_all_copies(part))
         return;
@@ -117,12 +128,15 @@ bw_report bw_gather(bw_arena *arena, const bw_inputs *inputs) {
         BW_EACH (run, part.runs) {
             if (run->copied)
                 continue;
-            bw_index_add(&g.scratch, &g.originals, bw_run_key(&g.scratch, run, false));
+            if (is_new(&g.scratch, &g.originals, bw_run_key(&g.scratch, run, false)))
+                BW_PUSH(&g.scratch, g.original_runs, run);
             bw_index_add(&g.scratch, &g.hosts, bw_or(run->host, ""));
         }
     }
     BW_EACH (part, parts)
         take_part(arena, &g, part, &report);
+    BW_EACH (run, g.kept)
+        BW_PUSH(arena, report.runs, **run);
     bw_arena_free(&g.scratch);
     report.missing_hosts = bw_hosts_without_run(arena, &report, &report.missing_hosts);
     return report;

@@ -13,8 +13,8 @@ typedef BW_LIST(bw_input) bw_inputs;
 
 /* Replaces each directory by its results, and drops a file's second mention. */
 bw_inputs bw_list_inputs(bw_arena *arena, const bw_texts *names);
-/* Whether it is a report of several runs that lies among their files. */
-bool bw_is_earlier_report(const bw_input *input);
+/* Whether it holds runs, and nothing that the reader refuses. */
+bool bw_is_wholly_readable(const bw_input *input);
 /* Each run comes once, however many files hold it. */
 bw_report bw_gather(bw_arena *arena, const bw_inputs *inputs);
 /* Those of the hosts that have no run. Case does not matter, and a name without a domain fits

@@ -1,5 +1,7 @@
 #include "report/migrate.h"
 
+#include "judge/health/checks.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,6 +80,12 @@ static void infer_expected_cards(bw_arena *arena, bw_run *run) {
             run->expected.cards = -1;
 }
 
+/* Older releases counted only the selected GPUs. */
+static void drop_count_of_selection(bw_run *run) {
+    if (!bw_selects_every_card(run) && run->listed_gpus < 0)
+        bw_begin_check(run, BW_CHECK_CARDS);
+}
+
 static void infer_missing_paths(bw_run *run) {
     BW_EACH (row, run->results)
         row->no_direct_path |=
@@ -124,6 +132,7 @@ void bw_migrate(bw_arena *arena, bw_run *run) {
     infer_unfinished(run);
     if (run->program.command.count && !run->program.framework)
         run->program.framework = BW_NO_CARD_USED;
+    drop_count_of_selection(run);
     if (run->system.kernel)
         return; /* every later release has it */
     if (!run->selection.count)

@@ -23,18 +23,45 @@ bw_writer *bw_find_writer(const char *name) {
     return NULL;
 }
 
-static const char *expand(bw_arena *arena, const char *pattern, const bw_run *run) {
-    const char *path = "";
-    for (const char *mark; (mark = strchr(pattern, '%')); pattern = mark + 2) {
-        const char *value = mark[1] == 'h'   ? bw_or(run->host, "unknown")
-                            : mark[1] == 'r' ? bw_format(arena, "%" PRId64, BW_MAX(run->rank, 0))
-                            : mark[1] == '%' ? "%"
-                                             : NULL;
-        if (!value)
-            return NULL;
-        path = bw_format(arena, "%s%.*s%s", path, (int)(mark - pattern), pattern, value);
+/* "20261229T220431Z", and for a further file of that second "20261229T220431Z-2". */
+static const char *time_text(bw_arena *arena, const bw_run *run, unsigned attempt) {
+    char *text = bw_format(arena, "%s", bw_or(run->time, "unknown")), *end = text;
+    for (const char *c = text; *c; c++)
+        if (!strchr("-:", *c))
+            *end++ = *c;
+    *end = '\0';
+    return attempt > 1 ? bw_format(arena, "%s-%u", text, attempt) : text;
+}
+
+static const char *value_of(bw_arena *arena, char letter, const bw_run *run, unsigned attempt) {
+    switch (letter) {
+    case 'h':
+        return bw_or(run->host, "unknown");
+    case 'r':
+        return bw_format(arena, "%" PRId64, BW_MAX(run->rank, 0));
+    case 't':
+        return time_text(arena, run, attempt);
+    default:
+        return letter == '%' ? "%" : NULL;
     }
-    return bw_format(arena, "%s%s", path, pattern);
+}
+
+/* A name with %t is never that of a file that exists. */
+static const char *expand(bw_arena *arena, const char *pattern, const bw_run *run) {
+    for (unsigned attempt = 1;; attempt++) {
+        const char *path = "", *rest = pattern;
+        bool timed = false;
+        for (const char *mark; (mark = strchr(rest, '%')); rest = mark + 2) {
+            const char *value = value_of(arena, mark[1], run, attempt);
+            if (!value)
+                return NULL;
+            timed |= mark[1] == 't';
+            path = bw_format(arena, "%s%.*s%s", path, (int)(mark - rest), rest, value);
+        }
+        path = bw_format(arena, "%s%s", path, rest);
+        if (!timed || access(path, F_OK) != 0)
+            return path;
+    }
 }
 
 static const char *add_output(bw_arena *arena, const bw_run *run, bw_output output,
@@ -42,8 +69,10 @@ static const char *add_output(bw_arena *arena, const bw_run *run, bw_output outp
     const char *pattern = output.path;
     output.path = expand(arena, pattern, run);
     if (!output.path)
-        return bw_format(arena, "'%s': expected %%h (the host), %%r (the rank) or %%%% after a %%",
-                         pattern);
+        return bw_format(
+            arena,
+            "'%s': expected %%h (the host), %%r (the rank), %%t (the time) or %%%% after a %%",
+            pattern);
     if (bw_is(output.path, "-"))
         return "--output names a file; for standard output, give --format alone";
     BW_EACH (other, *outputs)

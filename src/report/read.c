@@ -81,6 +81,7 @@ static const char *syntax_problem(bw_arena *arena, const char *text, const char 
 }
 
 static void refuse(bw_arena *arena, const char *name, const char *cause, bw_report *report) {
+    report->damaged = true;
     BW_PUSH(arena, report->unreadable,
             bw_format(arena, "%s: %s", bw_path_text(arena, name), cause));
 }
@@ -91,10 +92,32 @@ static const char *skip_space(const char *at, const char *end) {
     return at;
 }
 
+/* Where the next document starts, after a damaged one at `at`; NULL if none does. The runs of a
+ * report start lines too, and are no documents. */
+static const char *next_document(const char *at, const char *end) {
+    static const char opening[] = "{\"schema\"";
+    const char *on_new_line = memmem(at, (size_t)(end - at), "\n{", 2);
+    const char *limit = on_new_line ? on_new_line + 1 : end;
+    const char *on_same_line = memmem(at + 1, (size_t)(limit - at - 1), opening, strlen(opening));
+    if (memmem(at, (size_t)(limit - at), "\"runs\"", strlen("\"runs\"")))
+        return NULL;
+    if (on_same_line)
+        return on_same_line;
+    return on_new_line ? limit : NULL;
+}
+
+static size_t count_lines(const char *from, const char *to) {
+    size_t lines = 0;
+    for (; from < to; from++)
+        lines += *from == '\n';
+    return lines;
+}
+
 /* Documents that follow each other, or stand in an array, are parsed one at a time. */
 static const char *parse(bw_arena *arena, const char *name, const char *text, const char *end,
                          bw_report *report) {
-    size_t documents = 0;
+    size_t documents = 0, line = 1;
+    const char *counted = text; /* `line` is the number of this position */
     bool in_array = false;
     for (const char *at = text; (at = skip_space(at, end)) < end;) {
         if (in_array ? *at == ',' || *at == ']' : *at == '[') {
@@ -106,8 +129,20 @@ static const char *parse(bw_arena *arena, const char *name, const char *text, co
                                   JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK |
                                       (in_array ? JSON_DECODE_ANY : 0),
                                   &error);
-        if (!root)
-            return syntax_problem(arena, text, at, end, &error);
+        if (!root) {
+            const char *next =
+                in_array || budget.ran_out || *at != '{' ? NULL : next_document(at, end);
+            if (!next || report->unreadable.count >= BW_MAX_FILES)
+                return syntax_problem(arena, text, at, end, &error);
+            line += count_lines(counted, at);
+            counted = at;
+            refuse(arena, name,
+                   bw_format(arena, "the document at line %zu is cut short or damaged", line),
+                   report);
+            at = next;
+            documents++;
+            continue;
+        }
         size_t runs = report->runs.count;
         const char *problem = bw_read_tree(arena, root, name, report);
         json_decref(root);

@@ -73,12 +73,12 @@ const char *bw_discover(bw_supervisor *s, bw_machine *machine) {
                   false);
     if (bw_needs_every_backend(s->options, machine)) /* now that the devices are known */
         start_modules(s, machine, true, false);
-    bw_match_cards(s->arena, machine);
+    bw_match_cards(s->arena, s->options, machine);
     if (!*s->stop && bw_needs_fallback(s->arena, s->options, machine)) {
         start_modules(s, machine, false, true);
-        bw_match_cards(s->arena, machine);
+        bw_match_cards(s->arena, s->options, machine);
     }
     bw_trim_fallback(s->arena, s->options, machine);
-    bw_match_cards(s->arena, machine);
+    bw_match_cards(s->arena, s->options, machine);
     return *s->stop ? NULL : bw_select(s->arena, s->options, machine);
 }

@@ -26,6 +26,11 @@ bw_run bw_new_run(bw_arena *arena, const bw_request *options) {
     run.version = PACKAGE_VERSION;
     run.rank = launcher_rank();
     run.command = options->arguments;
+    /* A program's arguments may hold secrets, and results get shared. */
+    run.command.count = run.command.capacity =
+        run.command.count - (BW_MAX(options->program.count, 1) - 1);
+    if (bw_chosen(options->tests, BW_TEST_SOAK, false))
+        run.soak_seconds = options->duration_seconds;
     run.excluded = options->excluded;
     run.selection = options->devices;
     run.sizes_chosen_by = options->sizes.count ? BW_BY_USER : BW_BY_DEFAULT;

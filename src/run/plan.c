@@ -18,7 +18,10 @@ static void plan_tests(bw_plan *plan, const bw_devices *devices, bw_scope scope)
 /* A GPU that uses the host's memory has no link to prove, so any copy serves. */
 static bw_feature kind_for_health(const bw_device *device) {
     bool shared = device->card->gpu && device->card->monitor.attachment == BW_ATTACH_SHARED;
-    return shared && !(device->supported & BW_BIT(BW_MEM_PINNED)) ? BW_MEM_PAGEABLE : BW_MEM_PINNED;
+    if (!shared || device->supported & BW_BIT(BW_MEM_PINNED))
+        return BW_MEM_PINNED;
+    return device->supported & BW_BIT(BW_MEM_WRITE_COMBINED) ? BW_MEM_WRITE_COMBINED
+                                                             : BW_MEM_PAGEABLE;
 }
 
 static bool proves_health(const bw_plan *plan, const bw_device *device, bw_direction direction) {

@@ -1,5 +1,7 @@
 #include "run/runner.h"
 
+#include "judge/health/checks.h"
+
 #include "device/unseen.h"
 #include "judge/health/checks.h"
 #include "run/discovery.h"
@@ -74,6 +76,15 @@ static void note_untried_paths(bw_arena *arena, bw_run *run) {
     }
 }
 
+/* The devices of one GPU follow each other. */
+static int64_t count_listed_gpus(const bw_machine *machine) {
+    int64_t count = 0;
+    BW_EACH (device, machine->devices)
+        count += (*device)->card->gpu &&
+                 (device == machine->devices.items || device[-1]->card != (*device)->card);
+    return count;
+}
+
 /* Many machines have no direct path at all, which is no news. */
 static void drop_absent_paths(bw_run *run) {
     size_t kept = 0;
@@ -103,6 +114,8 @@ static const char *measure(bw_supervisor *s, const bw_machine *machine, bw_run *
                    s->past_deadline ? "the run was cut short by its deadline"
                                     : "the run was cut short by a signal",
                    run);
+    if (!bw_selects_every_card(run) && s->options->command != BW_DO_PROFILE)
+        run->listed_gpus = count_listed_gpus(machine);
     if (s->options->check)
         note_untried_paths(s->arena, run);
     drop_absent_paths(run);

@@ -61,6 +61,7 @@ typedef struct {
     bool host_clock;    /* the CPU is in the path */
     size_t sweep_sizes; /* of the sweep that it is part of */
     uint64_t sweep_largest_bytes;
+    bool may_use_kernel; /* where its copy turns out to be slower */
 } bw_flow_spec;
 
 /* Where a flow's bytes travel. */
@@ -85,6 +86,7 @@ typedef struct {
     uint64_t repeats;     /* transfers of `bytes` in one `move` */
     size_t threads_used;
     uint64_t chunk_bytes;
+    bool chose_kernel; /* in place of its method's copy */
     bw_allocation *src, *dst;
 
     /* Transfers take the slots of the allocations in turn. */

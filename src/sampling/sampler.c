@@ -84,6 +84,8 @@ static void judge_flow(bw_arena *arena, const bw_flow *flow, bw_result *row) {
     row->threads = flow->state.threads_used ? (int64_t)flow->state.threads_used : -1;
     row->chunk_bytes = flow->state.chunk_bytes ? (int64_t)flow->state.chunk_bytes : -1;
     row->numa_node = flow->evidence.page_numa_node;
+    if (flow->state.chose_kernel)
+        row->method = BW_BY_KERNEL;
     bw_judge(arena, row, &flow->evidence);
 }
 
@@ -110,6 +112,8 @@ void bw_add_parts(bw_arena *arena, const bw_flow *flows, size_t count, bw_result
         judge_flow(arena, flow, &part);
         BW_PUSH(arena, row->parts, part);
         row->batch = part.batch;
+        if (flow->state.chose_kernel)
+            row->method = part.method;
     }
 }
 

@@ -37,9 +37,26 @@ bw_job bw_copy_job(const bw_request *options, bw_device **device, bw_feature kin
     return job;
 }
 
+/* Where the driver's only host memory is write-combined, that stands in for pinned memory under its
+ * own name, unless the user has named the kinds. */
+static void use_write_combined(const bw_request *options, bw_job *job) {
+    uint64_t supported = job->devices.items[0]->supported;
+    if (job->kind != BW_MEM_PINNED || options->memories || supported & BW_BIT(BW_MEM_PINNED) ||
+        !(supported & BW_BIT(BW_MEM_WRITE_COMBINED)))
+        return;
+    job->kind = BW_MEM_WRITE_COMBINED;
+    job->row.memory = BW_WRITE_COMBINED;
+}
+
 void bw_plan_add(bw_plan *plan, bw_job job) {
     const bw_request *options = plan->options;
     uint64_t offered = job.devices.items[0]->module->api.features;
+    use_write_combined(options, &job);
+    uint64_t for_kernels = BW_BIT(BW_MEM_MAPPED) | BW_BIT(BW_OP_KERNELS) |
+                           BW_BIT(BW_OP_LAUNCH_PAIR) | BW_BIT(BW_OP_UNTUNED_COPY);
+    job.spec.may_use_kernel = !(for_kernels & ~job.devices.items[0]->supported) &&
+                              !BW_EXCLUDED(options, memory, BW_MAPPED) &&
+                              !BW_EXCLUDED(options, method, BW_BY_KERNEL);
     job.needs |= BW_BIT(job.kind) | job.method->needs;
     job.row.method = job.method->id;
     if (job.method == &bw_chase_method && options->whole_chase)

@@ -16,7 +16,8 @@ typedef struct bw_job {
     bool is_last;         /* of one of its devices, for now */
     double stall_seconds; /* if above 0, it has hung after so long without progress */
     bool may_use_host;    /* through the host, between GPUs that have no direct path */
-    uint64_t needs;       /* BW_BIT of features, beyond those of its kind and method */
+
+    uint64_t needs; /* BW_BIT of features, beyond those of its kind and method */
     bw_feature kind;
     const bw_method *method;
     bw_flow_spec spec; /* what its flows have in common, apart from the method and the size */

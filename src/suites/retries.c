@@ -25,6 +25,26 @@ static bw_status try_from_cache(bw_open_device *opened, const bw_job *job, bw_re
     return BW_OK;
 }
 
+/* A copy engine may be too slow for the link, as with RADV. */
+static bw_status try_by_kernel(bw_open_device *opened, const bw_job *job, bw_result *row,
+                               bw_error *error) {
+    bw_job by_kernel = *job;
+    bw_result found = job->row;
+    by_kernel.kind = BW_MEM_MAPPED;
+    by_kernel.method = &bw_kernel_method;
+    found.method = BW_BY_KERNEL;
+    bw_flow flow = bw_job_flow(&by_kernel, opened, row->direction);
+    bw_status status = bw_measure(&flow, 1, &found, error);
+    if (status == BW_UNSUPPORTED || status == BW_NO_MEMORY)
+        return BW_OK;
+    BW_TRY(status);
+    if (bw_known(found.gb_per_s) && (!found.verified || found.link_errors > 0))
+        *row = found; /* these matter more than a bandwidth */
+    else if (bw_usable(&found))
+        bw_note_kernel(opened->process->arena, row, found.gb_per_s);
+    return BW_OK;
+}
+
 static void read_piece(void *memory, uint64_t offset, uint64_t bytes) {
     bw_read_all((const char *)memory + offset, bytes);
 }
@@ -52,6 +72,9 @@ bw_status bw_run_until_sure(bw_process *process, const bw_job *job, bw_result *r
     bw_reals earlier = {0};
     for (int tries = 1;; tries++) {
         BW_TRY(job->run(process, job, row, error));
+        if (job->spec.may_use_kernel && !may_lag && bw_is_pinned_copy(row) && bw_is_low(row) &&
+            row->link_errors <= 0)
+            BW_TRY(try_by_kernel(opened, job, row, error));
         row->earlier_gb_per_s = earlier;
         if (tries == BW_TRIES || !bw_worth_retrying(row, job->min_gb_per_s, job->min_percent) ||
             (may_lag && !bw_known(fmax(job->min_gb_per_s, job->min_percent))))

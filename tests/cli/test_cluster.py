@@ -31,11 +31,9 @@ class Survey(Case):
             [("Test GPU", 11, 50.3), ("Older GPU", 1, 42)],
         )
         self.assertEqual([outlier["host"] for outlier in survey["outliers"]], ["narrow", "weak"])
+        self.assertEqual([problem["host"] for problem in survey["problems"]], ["narrow"])
         words = self.run_bwtest("--report", *self.files).words
-        self.assertRegex(
-            words,
-            r"narrow: GPU 0 \(0000:00:06.0\): .* 74% below the median of 50.3 .*The GPU is faulty.* weak: GPU 0 .* 12 runs, 2 outliers",
-        )
+        self.assertRegex(words, r"narrow: GPU 0 .* faulty.* weak: GPU 0 .* below the median of 50.3 ")
 
     def test_an_invalid_figure_leads_the_list_and_stays_out_of_the_group(self):
         false = save(self, "false.json", "false", gb_per_s=900, verdict="invalid")
@@ -50,7 +48,7 @@ class Survey(Case):
             "--report", "cut.json", *self.files, "--output=all", "--json", status=1
         )
         self.assertIn("cut.json: it is cut short", outcome.err)
-        self.assertIn("12 runs, 2 outliers. 1 file could not be read.", outcome.words)
+        self.assertIn("1 file could not be read.", outcome.words)
         again = self.run_bwtest("--report", "all", "--json", status=1).json
         self.assertEqual((len(again["runs"]), len(again["unreadable"])), (12, 1))
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 import unittest
 
 from harness import BWTEST, SOURCE, Case, needs_simulator, unsanitized
@@ -26,6 +27,8 @@ class Commands(Case):
             (self.bin / tool).chmod(0o755)
 
     def shell(self, script, *args, more="", **env):
+        env["BWTEST_RESULTS"] = str(self.dir / "kept")
+        args = [str(word).replace("/usr/share/bwtest/deploy", str(DEPLOY)).replace("%H", "n1") for word in args]
         env["PATH"] = f"{self.bin}:{os.environ['PATH']}"
         env["BWTEST_OPTIONS"] = f"--backend=cuda --sysfs=sys {more}"
         return self.run_bwtest(*args, program="/bin/sh", sim=script, **env).out
@@ -39,23 +42,52 @@ class Commands(Case):
         for name in read:
             self.assertRegex(metrics, f"(?m)^{name}{{.*host=")
 
-    def test_slurm_drains_only_for_a_card(self):
-        def check(script, **more):
-            env = {"SLURMD_NODENAME": "n1", "BWTEST_SETTINGS": "/nonexistent"}
-            return self.shell(script, DEPLOY / "slurm-health-check", **env, **more)
+    def slurm(self, script, **more):
+        env = {"SLURMD_NODENAME": "n1", "BWTEST_SETTINGS": "/nonexistent"}
+        return self.shell(script, DEPLOY / "slurm-health-check", **env, **more)
 
-        self.assertEqual(check(""), "")
-        drain = r"^scontrol\|update\|NodeName=n1\|State=DRAIN\|Reason=bwtest: "
-        self.assertRegex(check("drop-byte"), drain + "GPU 0 .* faulty")
-        self.assertRegex(check("", more="--expect-cards=2"), drain + "1 GPU found")
-        self.assertRegex(check("", more="--output=/dev/full", status=1), "^logger.*cannot write")
-
-    def test_the_rule_of_node_problem_detector(self):
+    def detector(self, script, **more):
         (rule,) = json.loads((DEPLOY / "node-problem-detector.json").read_text())["rules"]
-        out = self.shell("", *rule["args"], more="--output=%h.json", NODE_NAME="n1")
-        self.assertEqual(out, "OK: 1 GPU healthy\n")
-        self.assertTrue((self.dir / "n1.json").exists())
-        self.shell("drop-byte", *rule["args"], NODE_NAME="n1", status=1)
+        return self.shell(script, *rule["args"], NODE_NAME="n1", **more)
+
+    def service(self, script):
+        (command,) = re.findall("^ExecStart=(.*)", (DEPLOY / "bwtest.service").read_text(), re.M)
+        self.shell(script, "-c", command, BWTEST_METRICS=".", status=(0, 1))
+        return re.findall('^bwtest_health.*state="(\\w+)"} 1', (self.dir / "bwtest.prom").read_text(), re.M)
+
+    def test_slurm_drains_only_for_a_gpu(self):
+        self.assertEqual(self.slurm(""), "")
+        self.assertRegex(self.slurm("", more="--output=/dev/full", status=1), "^logger.*cannot write")
+        drain = r"^scontrol\|update\|NodeName=n1\|State=DRAIN\|Reason=bwtest: "
+        self.assertRegex(self.slurm("", more="--expect-cards=2"), drain + ".*1 GPU found")
+        shutil.rmtree(self.dir / "kept")
+        self.assertRegex(self.slurm("drop-byte"), drain + ".*GPU 0 .* faulty")
+
+    def test_a_run_that_skips_a_gpu_clears_nothing(self):
+        self.assertEqual(self.detector(""), "OK: 1 GPU healthy\n")
+        time.sleep(1)  # times have whole seconds
+        self.detector("drop-byte", status=1)
+        time.sleep(1)
+        self.detector("busy", status=1)
+        self.assertIn("State=DRAIN", self.slurm("busy"))
+        self.assertEqual(self.service("busy"), ["faulty"])
+        self.assertEqual(self.service(""), ["healthy"])
+        self.assertEqual((self.detector("busy")[:2], self.slurm("busy")), ("OK", ""))
+
+    def test_old_results_are_deleted_unless_they_hold_an_open_fault(self):
+        def age():
+            files = set((self.dir / "kept/n1").iterdir())
+            for file in files:
+                os.utime(file, (0, 0))
+            time.sleep(1)
+            return files
+
+        self.detector("drop-byte", status=1)
+        old = age()
+        self.detector("busy", status=1)
+        self.assertLess(old, age())
+        self.detector("")
+        self.assertEqual(len(age()), 1)
 
 
 class Alerts(unittest.TestCase):

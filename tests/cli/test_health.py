@@ -249,10 +249,10 @@ class Machines(Live):
             [line.split()[3] for line in lines if line.startswith("GPU")], ["healthy:", "faulty:", "unproven:"]
         )
         self.assertRegex(lines[-1], r"^FAIL: GPU 1 \(0000:11:00.0\) faulty: .* \(and 1 more\)$")
-        self.assertLessEqual(len(lines[3]), 100)
+        self.assertLessEqual(len(lines[-1]), 100)
         table = self.sim(script, "--memory=pinned")
         self.assertEqual(
-            re.findall(r"(?m)^GPU \d \(.*?\) \w+:", table.out), [l[: l.index(": ") + 1] for l in lines[:3]]
+            re.findall(r"(?m)^GPU \d \(.*?\) \w+:", table.out), [l[: l.index(": ") + 1] for l in lines if l.startswith("GPU")]
         )
         self.assertIn("1 GPU faulty, 1 unproven, 1 healthy.", table.words)
         self.assertRegex(table.words, r"bwtest [\d.]+; driver 999.1; Linux ")

@@ -77,10 +77,10 @@ class Counting(Fleet):
     def test_a_run_of_one_card_clears_only_that_card(self):
         self.keep(run("a", 0, range(3), {1: 10, 2: 10}), run("a", 1, [1], selection=["1"]))
         lines = self.gate(status=4)
-        self.assertRegex(lines[0], r"^a: GPU 2 \S+ faulty")
-        self.assertEqual(lines[1], "1 GPU faulty, 2 healthy")
+        self.assertRegex(lines[-1], r"^FAIL: a: GPU 2 \S+ faulty")
+        self.assertEqual(lines[-2], "1 GPU faulty, 2 healthy")
         self.keep(run("a", 2, [2], selection=["2"]))
-        self.assertEqual(self.gate(), ["OK: 3 GPUs healthy"])
+        self.assertEqual(self.gate()[-1], "OK: 3 GPUs healthy")
 
     def test_a_spared_card_keeps_its_last_verdict(self):
         for rate, status, last in (10, 4, "FAIL: a: GPU 0"), (55, 0, "OK: 1 GPU healthy"):
@@ -96,7 +96,7 @@ class Counting(Fleet):
 
     def test_a_replaced_card_no_longer_fails(self):
         self.keep(run("a", 0, rate=10, uuid="GPU-old"), run("a", 1, uuid="GPU-new"))
-        self.assertEqual(self.gate(), ["OK: 1 GPU healthy"])
+        self.assertEqual(self.gate()[-1], "OK: 1 GPU healthy")
 
     def test_a_node_that_has_lost_its_cards_fails(self):
         self.keep(run("a", 0), run("a", 1, [], complete=False))
@@ -117,12 +117,12 @@ class Counting(Fleet):
 
     def test_cards_of_one_run_that_share_a_uuid_all_count(self):
         self.keep(*[run("a", day, range(3), {0: 10}, uuid="GPU-0") for day in range(2)])
-        self.assertEqual(self.gate(status=4)[1], "1 GPU faulty, 2 healthy")
+        self.assertEqual(self.gate(status=4)[-2], "1 GPU faulty, 2 healthy")
 
     def test_a_card_that_a_later_job_was_not_given_still_counts(self):
         hidden = [{"pci": "0000:11:00.0", "reason": "a variable hides it", "hidden": True}]
         self.keep(run("a", 0, range(2), {1: 10}), run("a", 1, unseen=hidden))
-        self.assertEqual(self.gate(status=4)[1], "1 GPU faulty, 1 healthy")
+        self.assertEqual(self.gate(status=4)[-2], "1 GPU faulty, 1 healthy")
 
     def test_a_run_that_was_cut_short_is_made_up_for(self):
         self.keep(run("a", 0, complete=False), spared("a", 1))
@@ -134,7 +134,7 @@ class Counting(Fleet):
 
     def test_the_tasks_of_one_job_do_not_outdate_each_other(self):
         self.keep(run("a", cards=[0], rate=10, rank=0), run("a", cards=[1], seconds=5, rank=1))
-        self.assertEqual(self.gate(status=4)[1], "1 GPU faulty, 1 healthy")
+        self.assertEqual(self.gate(status=4)[-2], "1 GPU faulty, 1 healthy")
 
     def test_a_report_in_its_own_folder_changes_nothing(self):
         self.keep(run("a"), run("b"))
@@ -145,7 +145,7 @@ class Counting(Fleet):
         for _ in range(2):
             self.assertEqual(len(self.run_bwtest("--report", "runs", "--json").json["runs"]), 2)
             self.run_bwtest(*save)
-        self.refused("--report", "runs", "--output=runs/0.json", saying="is being read")
+        self.refused("--report", "runs", "--format=csv", "--output=runs/0.json", saying="overwritten")
 
     def test_a_pipe_in_the_folder_is_named_and_not_waited_for(self):
         self.keep(run("a"))
@@ -236,7 +236,7 @@ class Gate(Fleet):
         odd = {3: {"rate": 45}, 5: {"cards": range(7)}, 9: {"rate": {2: 10}}}
         self.keep(*[run(f"gpu{n:02}", **{"cards": range(8), **odd.get(n, {})}) for n in range(1, 40)])
         lines = self.gate("--expect-cards=8", "--expect-hosts=gpu[01-40]", status=4)
-        self.assertEqual([line[:5] for line in lines[:-2]], ["gpu09", "gpu05", "gpu40"] + ["gpu03"] * 8)
+        self.assertEqual([line[:5] for line in lines[:-2] if line.startswith("gpu")], ["gpu09", "gpu05", "gpu40"] * 2 + ["gpu03"] * 8)
         self.assertEqual(
             lines[-1],
             "FAIL: 3 hosts: gpu09 (faulty), gpu05 (GPU missing), gpu40 (no result); warnings: gpu03",

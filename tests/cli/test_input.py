@@ -174,7 +174,8 @@ class Bulk(Case):
             (self.dir / f"runs/{run['host']}.json").write_text(json.dumps(run))
         (self.dir / "runs/notes.txt").write_text("no result")
         self.assertEqual(self.hosts("./runs/node1.json", "runs"), ["node1", "node0", "node2"])
-        self.refused("--report", "runs", "--output=runs/node0.json", saying="is being read")
+        self.run_bwtest("--report", "runs", "--output=runs/node0.json")
+        self.assertEqual(sorted(self.hosts("runs/node0.json")), ["node0", "node1", "node2"])
 
     @unsanitized
     def test_lack_of_memory_is_called_that(self):

@@ -97,7 +97,7 @@ class Writing(Case):
 
     def test_an_input_is_not_overwritten(self):
         (self.dir / "r.json").write_bytes(FORMAT_1.read_bytes())
-        self.refused("--report", "r.json", "--output=./r.json", saying="would be overwritten")
+        self.refused("--report", "r.json", "--format=html", "--output=./r.json", saying="would be overwritten")
 
     def test_several_outputs_by_extension(self):
         starts = {

@@ -37,6 +37,12 @@ class Desktop(Machine):
         self.assertEqual({row["verdict"] for row in self.outcome.rows(test="peer")}, {"skipped"})
         self.assertEqual(self.outcome.json["untried_paths"], [0, 1])
 
+    @needs_pocl
+    def test_gpus_keep_their_numbers_beside_a_cpu_device(self):
+        self.gpu("1002", "amdgpu")
+        self.gpu("1002", "amdgpu", "0000:11:00.0")
+        self.assertEqual(self.used("vk-gpu,vk-two", *QUICK, "--backend=vulkan", "--device=1", shim="")[0], {"vulkan:1": 1})
+
     def test_a_hidden_card_is_never_measured(self):
         self.gpu("1002", "amdgpu")
         for args in QUICK, [*QUICK, "--backend=vulkan"], ["--list"]:

@@ -119,6 +119,17 @@ class Faults(Vulkan):
         small = self.vulkan("vk-gpu,vk-fill=399", "--memory=pinned,bar", "--size=4K", "--samples=1", WIDE_LINK, "--json", status=3)
         self.assertEqual({row["verdict"] for row in small.rows()}, {"invalid"})
 
+    def test_a_driver_that_fills_buffers_over_the_link_is_not_held_to_that(self):
+        args = "--memory=pinned", "--htod", "--samples=1", WIDE_LINK, "--json"
+        self.assertEqual(self.vulkan("vk-gpu,vk-fill=9,vk-driver=23", *args).row()["verdict"], "valid")
+        self.assertEqual(self.vulkan("vk-gpu,vk-fill=9", *args, status=3).row()["verdict"], "invalid")
+
+    def test_write_combined_memory_is_not_called_pinned(self):
+        args = "--size=64K", "--samples=1", WIDE_LINK, "--json"
+        for script, memory in ("vk-integrated", "pinned"), ("vk-integrated,vk-uncached", "write-combined"):
+            measured = {row["memory"] for row in self.vulkan(script, *args).rows(verified=True, method="copy")}
+            self.assertEqual(measured & {"pinned", "write-combined"}, {memory})
+
     def test_without_a_loader_it_says_what_to_install(self):
         (self.dir / "libvulkan.so.1").symlink_to(TWIN)
         outcome = self.run_bwtest("--list", LD_LIBRARY_PATH=str(self.dir), status=1)

@@ -47,7 +47,7 @@ tests:
           - exp_labels: {severity: warning, instance: j, host: b}
             exp_annotations:
               summary: Two GPU checks in a row have failed on b.
-              description: No card is known to be faulty. 'journalctl -u bwtest' gives the reason.
+              description: No GPU is known to be faulty. 'journalctl -u bwtest' gives the reason.
 
   - name: metrics that have stopped or gone, beside fresh ones and a node that is down
     interval: 1m
@@ -74,4 +74,4 @@ tests:
           - exp_labels: {severity: warning, instance: k}
             exp_annotations:
               summary: k no longer has metrics of the GPU check.
-              description: See 'systemctl status bwtest' and the folder that node_exporter reads.
+              description: See 'systemctl status bwtest' and the directory that node_exporter reads.

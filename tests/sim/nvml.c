@@ -232,6 +232,12 @@ NVML(nvmlSystemGetConfComputeSettings, unsigned settings[5]) {
     return settings[0] == (20 | 1 << 24) ? SUCCESS : NOT_SUPPORTED;
 }
 
+NVML(nvmlDeviceGetGpuFabricInfoV, const sim_card *card, unsigned info[9]) {
+    info[5] = SUCCESS;
+    info[7] = (unsigned)sim_number_for(index_of(card), "fabric", 0);
+    return info[0] == (36 | 2 << 24) ? SUCCESS : NOT_SUPPORTED;
+}
+
 NVML(nvmlDeviceGetP2PStatus, const sim_card *card, const sim_card *peer, int capability,
      int *status) {
     *status = capability == 2 && sim_nvlink_gb_per_s(index_of(card), index_of(peer)) > 0 ? 0 : 5;

@@ -7,6 +7,8 @@
  *   card-gen=N                        what the card could do in a better slot
  *   efficiency=X                      of pinned copies, as a share of the link (0.85)
  *   up=X down=X both-ways=X           factors on that: for one direction; while the other is busy
+ *   kernel-efficiency=X               the same of kernels that reach pinned memory (0.8)
+ *   copy-engine=X                     a factor on copies, and not on kernels
  *   host-memory=GB/S                  caps pinned copies of over 4 MiB, which miss the CPU's cache
  *   page-faults                       downloads into untouched pages are slow
  *   settle=SECONDS                    after a pause, pinned uploads run at 80% for so long
@@ -25,6 +27,7 @@
  *                                     card deliver nothing
  *   used=MIB recovery=N empty-mig     NVML's used memory and recovery action; card 0 has MIG on
  *   nvlinks-up=N no-nvlink-calls      of those 8; NVML tells nothing of the links, as in a guest
+ *   fabric=STATE                      of nvmlDeviceGetGpuFabricInfoV; 2 is In Progress
  *   nvlink-replays=X nvlink-recoveries=X  errors for each copy
  *   sockets                           only cards in the same half have direct paths over PCIe
  *   peer-efficiency=X                 a factor on direct copies
@@ -48,7 +51,7 @@
  *   zero-stamps reversed-stamps close-stamps
  *   drop-byte drop-byte-of=BYTES      copies, or those of that size, leave out their middle byte
  *   flip-up=N flip-down=N flip-peer=N  every Nth upload, other copy or peer copy gets a wrong bit
- *   bad-fill bad-check bad-gather     those kernels are faulty
+ *   bad-fill bad-check bad-gather     those kernels are faulty; so is bad-large-copy, from 1 MiB
  *   cached                            kernels' bytes never cross the link, at an ordinary rate
  *   one-way-stamps                    the time between two stamps round a download is NaN
  *   hang=BYTES abort=BYTES            a copy of that size never ends, or aborts the process

@@ -91,6 +91,8 @@ static void execute(const command *c) {
                        c->c);
         if (c->what == FILL && c->bytes >= 64 && sim_flag_for(c->card, "bad-fill"))
             c->dst[c->dst_offset + c->bytes - 1] ^= 1;
+        if (c->what == COPY && c->bytes >= 1 << 20 && sim_flag_for(c->card, "bad-large-copy"))
+            c->dst[c->dst_offset + c->bytes / 4] ^= (u8)c->number | 1;
         if (c->what == GATHER && sim_flag_for(c->card, "bad-gather"))
             c->dst[*(const u32 *)(const void *)((c->a & 1 ? c->src : c->dst) +
                                                 (c->a >> 32) * c->c) *
@@ -246,6 +248,8 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
         seconds = pageable ? sim_carry(card_of(stream), way, count,
                                        way == SIM_DOWN && is_untouched(dst) ? 0.06 : 0.25)
                            : carry_pinned(stream, way, way == SIM_UP ? src : dst, count);
+    if (to != from)
+        seconds /= sim_setting(&sim_cards[card], "copy-engine", 1);
     enqueue(
         (command){
             .what = MEMCPY, .stream = stream, .dst = dst, .src = src, .bytes = count, .a = kind},
@@ -300,7 +304,8 @@ static double reach(command *c, bool is_source) {
         return (double)c->bytes / 20e9;
     if (kind == SIM_PINNED)
         return sim_carry(card_of(c->stream), way, c->bytes,
-                         0.8 * (c->what == COPY ? host_share(c->stream, way, start, c->bytes) : 1));
+                         sim_setting(card_of(c->stream), "kernel-efficiency", 0.8) *
+                             (c->what == COPY ? host_share(c->stream, way, start, c->bytes) : 1));
     if (kind == SIM_PAGEABLE)
         sim_log("managed", "pageable");
     c->closes[is_source] = true;

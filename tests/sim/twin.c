@@ -1,7 +1,7 @@
 /* A module that shows another module's first device as two, so that the code for several GPUs can
  * run against a real driver. BWTEST_TWIN_OF is that module's path. Its bandwidths mean nothing.
  * With BWTEST_TWIN_SAME_CARD it shows one, with another UUID; BWTEST_TWIN_WITHOUT_PEERS takes its
- * direct paths away. */
+ * peer access away; BWTEST_TWIN_UNTUNED says that its copies may be slower than its kernels. */
 #include "backend.h"
 
 #include <dlfcn.h>
@@ -30,7 +30,7 @@ static bw_status describe(bw_runtime *runtime, int device, bw_device_info *info,
 
 static bw_status supports(bw_runtime *runtime, int device, bw_feature feature, bw_error *error) {
     (void)device;
-    return real.supports(runtime, 0, feature, error);
+    return feature == BW_OP_UNTUNED_COPY ? BW_OK : real.supports(runtime, 0, feature, error);
 }
 
 static bw_status open_twins(bw_runtime *runtime, const int *devices, int count,
@@ -60,6 +60,8 @@ __attribute__((constructor)) static void load(void) {
     twin.features &= ~BW_BIT(BW_OP_OPEN_APART); /* closing one twin would close the other */
     if (getenv("BWTEST_TWIN_WITHOUT_PEERS"))
         twin.features &= ~BW_BIT(BW_OP_PEER);
+    if (getenv("BWTEST_TWIN_UNTUNED"))
+        twin.features |= BW_BIT(BW_OP_UNTUNED_COPY);
     twin.start = start;
     twin.describe = describe;
     twin.supports = supports;

@@ -7,7 +7,9 @@
  *   vk-bar=MIB             its BAR (256)
  *   vk-fill=GB/S           how fast it seems to fill its own memory (500)
  *   vk-lost=N              it is lost at the Nth submission
- *   vk-drop-byte vk-no-barriers vk-no-timestamps vk-no-int64
+ *   vk-driver=ID           its VkDriverId
+ *   vk-uncached            an integrated GPU has no memory that is both coherent and cached
+ *   vk-drop-byte vk-no-barriers vk-no-stamps vk-no-int64
  */
 #include "script.h"
 
@@ -73,6 +75,9 @@ static void GetPhysicalDeviceProperties2(VkPhysicalDevice device,
                 (VkPhysicalDevicePCIBusInfoPropertiesEXT){
                     part->sType, part->pNext,
                     .pciBus = (uint32_t)(sim_number("vk-bus", 0x10) + next)};
+        else if (part->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
+            ((VkPhysicalDeviceDriverProperties *)part)->driverID =
+                (VkDriverId)sim_number("vk-driver", VK_DRIVER_ID_MESA_LLVMPIPE);
 }
 
 static void GetPhysicalDeviceFeatures(VkPhysicalDevice device, VkPhysicalDeviceFeatures *told) {
@@ -104,6 +109,8 @@ static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
             {{2U << 30, 0},
              {190 << 20, LOCAL},
              {(VkDeviceSize)sim_number("vk-bar", 256) << 20, LOCAL}}};
+    if (sim_flag("vk-uncached"))
+        told->memoryTypes[0].propertyFlags = LOCAL | VISIBLE;
 }
 
 static void GetBufferMemoryRequirements(VkDevice device, VkBuffer buffer,

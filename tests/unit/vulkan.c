@@ -71,6 +71,22 @@ TEST(a_type_that_the_buffer_cannot_take_is_passed_over) {
         bw_vk_choose_memory(&drivers[0].memory, true, BW_MEM_REGISTERED, 1 << 2 | 1 << 3), 2);
 }
 
+TEST(coherent_memory_is_cached_except_where_the_cpu_shares_no_cache) {
+    assert_true(bw_vk_has_cached_memory(&drivers[6].memory, false));
+    assert_false(bw_vk_has_cached_memory(&drivers[7].memory, false));
+}
+
+TEST(only_anv_scales_the_budget_of_a_small_bar) {
+    const VkPhysicalDeviceMemoryProperties arc = {
+        .memoryHeapCount = 3,
+        .memoryHeaps = {{7936ULL << 20, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT},
+                        {16ULL << 30, 0},
+                        {256 << 20, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT}}};
+    assert_int_equal(bw_vk_free_in_heap(&arc, BW_VK_ANV, 2, 7 << 20), 224 << 20);
+    assert_int_equal(bw_vk_free_in_heap(&arc, BW_VK_ANV, 1, 7 << 20), 7 << 20);
+    assert_int_equal(bw_vk_free_in_heap(&arc, VK_DRIVER_ID_MESA_RADV, 2, 7 << 20), 7 << 20);
+}
+
 #define FAMILY(flags, count, bits)                                                                 \
     {                                                                                              \
         flags, count, bits, {                                                                      \
@@ -102,4 +118,5 @@ TEST(the_family_computes_and_has_time_stamps) {
 
 MAIN(CASE(each_kind_of_memory_lies_on_its_own_side_of_the_link),
      CASE(a_type_that_the_buffer_cannot_take_is_passed_over),
-     CASE(the_family_computes_and_has_time_stamps))
+     CASE(coherent_memory_is_cached_except_where_the_cpu_shares_no_cache),
+     CASE(only_anv_scales_the_budget_of_a_small_bar), CASE(the_family_computes_and_has_time_stamps))

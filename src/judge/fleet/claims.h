@@ -15,8 +15,8 @@ typedef enum {
     BW_P2P_NOT_OFFERED,
     BW_GPU_SEEN,
     BW_GPU_LEFT,      /* its host, before it was seen again */
-    BW_GPU_PASSED,    /* a complete check */
-    BW_GPU_FAULTY,    /* `number` is the set of causes */
+    BW_GPU_PASSED,    /* a complete check, with a soak test of this length */
+    BW_GPU_FAULTY,    /* likewise; `number` is the set of causes */
     BW_GPU_BANDWIDTH, /* of its slowest pinned copy, in GB/s */
     BW_GPU_PERCENT,   /* the same, as a share of the link */
     BW_GPU_PEERS,     /* 1 if a full P2P test ran */

@@ -229,10 +229,10 @@ static const char *host_problem(survey *s, const bw_run *run) {
         gpus += bw_is_missing(run, gpu); /* those are outliers themselves */
         hidden += gpu->hidden;
     }
-    if (!gpus && 2 * s->runs_with_gpus >= s->cluster.present.report.runs.count)
-        return "it has no GPU, and most have";
     if (!bw_selects_every_card(run))
         return NULL;
+    if (!gpus && 2 * s->runs_with_gpus >= s->cluster.present.report.runs.count)
+        return "it has no GPU, and most hosts do";
     if ((double)gpus < usual)
         return bw_format(s->arena, "it has %zu GPU%s, and similar nodes have %.0f", gpus,
                          bw_plural(gpus), usual);
@@ -284,7 +284,7 @@ static void add_differences(survey *s, const bw_run *run) {
                 run,
                 bw_format(
                     s->arena,
-                    "%s has the impossible time '%s', so it clears no fault, and its own faults remain open",
+                    "%s has an unreadable, ancient or future time ('%s'), so it clears no fault, and its own faults remain open until its file is moved away",
                     bw_or(run->file, "a run"), run->time),
                 FAILED_CHECK));
     if (past_of(s, run)->newest && seconds > 0 && seconds < s->old_seconds)
@@ -306,8 +306,7 @@ static void find_outliers(survey *s, const bw_run *run) {
         bw_problem missing =
             about_run(run, bw_format(s->arena, "unseen: %s", gpu->reason), MISSING);
         missing.pci = gpu->pci;
-        BW_EACH (failure, run->failures)
-            missing.implied |= failure->check == BW_CHECK_HEALTH;
+
         if (bw_is_missing(run, gpu))
             BW_PUSH(s->arena, s->outliers, missing);
     }
@@ -317,9 +316,9 @@ static void find_outliers(survey *s, const bw_run *run) {
     add_differences(s, run);
     for (size_t i = before; i < s->outliers.count; i++) {
         bw_problem *outlier = &s->outliers.items[i];
-        BW_EACH (problem, s->problems)
-            outlier->implied |= !problem->implied && (outlier->grave || outlier->card) &&
-                                bw_same_card(problem->card, outlier->card);
+        BW_EACH (repair, s->cluster.repairs.open)
+            outlier->implied |= (outlier->grave || outlier->card) &&
+                                bw_repair_covers(repair, past_of(s, run)->whole, outlier);
     }
 }
 
@@ -367,11 +366,13 @@ bw_cluster bw_survey(bw_arena *arena, const bw_report *all) {
         s.usual_seconds -
         fmax(BW_OLD_RESULT_SECONDS,
              BW_SCATTER_QUARTILES * (bw_quantile(&s.newest_seconds, 0.75) - s.usual_seconds));
+    s.cluster.problems = bw_list_problems(arena, report);
+    s.cluster.repairs = bw_list_repairs(arena, &s.cluster.present, &s.cluster.problems);
     BW_EACH (run, report->runs)
         find_outliers(&s, run);
     if (s.outliers.items)
         qsort(s.outliers.items, s.outliers.count, sizeof(bw_problem), worst_first);
-    s.cluster.problems = bw_list_problems(arena, report);
+
     BW_EACH (outlier, s.outliers) {
         outlier->kind = BW_OUTLIER;
         outlier->host = bw_run_name(arena, outlier->run);

@@ -2,8 +2,7 @@
 #ifndef BW_CLUSTER_H
 #define BW_CLUSTER_H
 
-#include "judge/fleet/history.h"
-#include "judge/health/problems.h"
+#include "judge/fleet/repairs.h"
 
 /* The usable results of one kind of row, on GPUs of one name, through one backend. */
 typedef struct {
@@ -17,6 +16,7 @@ typedef struct {
 typedef struct {
     bw_present present;   /* the rest is of this, and points into it */
     bw_problems problems; /* the outliers come last, and the worst of them first */
+    bw_repair_list repairs;
     BW_LIST(bw_group) groups;
 
     size_t states[BW_HEALTHY + 1]; /* how many GPUs are in each */

@@ -12,7 +12,7 @@
 typedef struct {
     const bw_run *newest, *newest_whole; /* of all its runs; of those that chose every GPU */
     size_t most_gpus;
-    BW_LIST(bw_remains *) runs;
+    bw_host_runs runs;
 } host;
 
 typedef struct {
@@ -252,7 +252,7 @@ static bool describes_host(const archive *a, const bw_run *run) {
     if (is_of_later_job(a, whole, run) ||
         (of_rank && notes_of(a, of_rank)->remains.seconds > notes->remains.seconds))
         return false;
-    bool any = !run->cards.count;
+    bool any = !run->cards.count && (bw_selects_every_card(run) || !whole);
     for (size_t i = 0; i < run->cards.count; i++)
         any |= notes->cards[i].current;
     return any || (bw_selects_every_card(run) &&
@@ -346,6 +346,7 @@ bw_present bw_find_present(bw_arena *arena, const bw_report *report) {
     BW_EACH (own, a.hosts) {
         qsort((void *)own->runs.items, own->runs.count, sizeof(bw_remains *), earliest_first);
         bw_find_open_faults(arena, own->runs.items, own->runs.count);
+        BW_PUSH(arena, present.hosts, own->runs);
     }
     histories cards = find_histories(&a);
     const bw_sighting **chosen = bw_alloc(arena, a.hosts.count, sizeof(void *));

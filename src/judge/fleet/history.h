@@ -2,7 +2,10 @@
 #ifndef BW_HISTORY_H
 #define BW_HISTORY_H
 
-#include "model/record.h"
+#include "judge/fleet/open_faults.h"
+
+/* All runs of one host, oldest first. */
+typedef BW_LIST(bw_remains *) bw_host_runs;
 
 /* One GPU in one run. */
 typedef struct {
@@ -28,6 +31,7 @@ typedef struct {
 typedef struct {
     bw_report report;
     BW_LIST(bw_past) pasts; /* one for each run */
+    BW_LIST(bw_host_runs) hosts;
 } bw_present;
 
 /* The health must have been judged. The result points into `report`. */

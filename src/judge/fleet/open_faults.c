@@ -7,8 +7,6 @@
 #include "judge/health/checks.h"
 #include "judge/thresholds.h"
 
-#include <string.h>
-
 typedef struct {
     bw_claims later;
     bw_remains *remains; /* of the run at hand */
@@ -61,7 +59,7 @@ static bw_fate fate_of_pair(review *r, const bw_device_record *from, const bw_de
     bw_fate fate = ENDS(r, BW_PASSED, 0, BW_P2P_WORKS, key);
     fate = either(fate, ENDS(r, BW_REPEATED, 0, BW_P2P_FAILS, key));
     fate = either(fate, ENDS(r, BW_PASSED, 0, BW_P2P_NOT_OFFERED, key));
-    return either(either(replaced(r, from), replaced(r, to)), fate);
+    return either(fate, either(replaced(r, from), replaced(r, to)));
 }
 
 static bw_fate fate_of_row(review *r, const bw_result *row) {
@@ -73,7 +71,7 @@ static bw_fate fate_of_row(review *r, const bw_result *row) {
             bw_find_claim(&r->later, (bw_claim){BW_TEST_RAN, key, .number = row->bytes}, 0);
         return repeat ? (bw_fate){BW_REPEATED, repeat} : still_open;
     }
-    double extent = bw_test_extent(row);
+    double extent = bw_test_extent(r->run, row);
     bw_fate fate = ENDS(r, BW_PASSED, extent, BW_TEST_PASSED, key);
     fate = either(fate, ENDS(r, BW_REPEATED, extent, BW_TEST_FAILED, key, .number = row->verdict));
     fate = either(fate, either(replaced(r, card), replaced(r, peer)));
@@ -100,12 +98,16 @@ static bw_fate fate_of_unseen(review *r, const bw_unseen *gpu) {
     return either(fate, ENDS(r, BW_REPEATED, 0, BW_ADDRESS_UNSEEN, gpu->pci));
 }
 
-/* Of the faults that belong to the GPU itself, and to no one test or pair. */
+/* Of the faults that belong to the GPU itself, and to no one test or pair. A quick check rarely
+ * shows what only a soak test brought out, so it cannot clear that. */
 static bw_fate fate_of_own_faults(review *r, const bw_device_record *card) {
+    static const bw_word_set rare =
+        BW_BIT(BW_LINK_ERRORS) | BW_BIT(BW_XID) | BW_BIT(BW_ECC_ERROR) | BW_BIT(BW_LINK_RETRAINED);
     const char *key = key_of(r, card);
-    bw_fate fate = either(ENDS(r, BW_PASSED, 0, BW_GPU_PASSED, key), replaced(r, card));
-    return either(fate, ENDS(r, BW_REPEATED, 0, BW_GPU_FAULTY, key,
-                             .number = (int64_t)card->health.own_faults));
+    bw_word_set faults = card->health.own_faults;
+    double soak = faults & rare ? bw_soak_seconds(r->run, card) : 0;
+    bw_fate fate = either(ENDS(r, BW_PASSED, soak, BW_GPU_PASSED, key), replaced(r, card));
+    return either(fate, ENDS(r, BW_REPEATED, soak, BW_GPU_FAULTY, key, .number = (int64_t)faults));
 }
 
 static void judge_card(review *r, size_t number) {
@@ -217,33 +219,4 @@ void bw_find_open_faults(bw_arena *arena, bw_remains *const *runs, size_t count)
         bw_arena_free(&r.later.scratch);
     }
     bw_free_claims(&r.later);
-}
-
-static const char *saved_command(bw_arena *arena, const bw_run *run) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=,.:/%+@";
-    const char *text = "bwtest";
-    for (size_t i = 1; i < run->command.count; i++) {
-        const char *word = run->command.items[i], *quote = word[strspn(word, plain)] ? "'" : "";
-        bw_texts pieces = bw_split(arena, word, '\'');
-        text = bw_format(arena, "%s %s%s%s", text, quote, bw_join(arena, &pieces, "'\\''"), quote);
-    }
-    return text;
-}
-
-const char *bw_way_out(bw_arena *arena, const bw_run *run, const bw_device_record *card) {
-    bool own_command = false;
-    BW_EACH (row, run->results)
-        own_command |= bw_shows_fault(run, row) && (!card || bw_involves(run, row, card));
-    BW_EACH (failure, run->failures)
-        own_command |= failure->check != BW_CHECK_HEALTH &&
-                       bw_same_card(bw_find_device(run, failure->device), card);
-    const char *end =
-        card && card->gone
-            ? "the GPU is replaced, 'bwtest --check --expect-cards=N' passes without it"
-            : bw_format(arena, "'%s' passes",
-                        own_command && run->command.count ? saved_command(arena, run)
-                                                          : "bwtest --check");
-    return bw_format(arena, "This remains open until %s, or %s is moved away.", end,
-                     bw_or(run->file, "its file"));
 }

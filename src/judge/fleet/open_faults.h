@@ -37,7 +37,5 @@ double bw_believed_seconds(const bw_run *run, double now);
 /* Sets the fates for all runs of one host, which come oldest first. Their health must have been
  * judged. Failures that are about neither a GPU nor a missing one are left to the caller. */
 void bw_find_open_faults(bw_arena *arena, bw_remains *const *runs, size_t count);
-/* How to get rid of a fault of this run, as a sentence. `card` may be NULL. */
-const char *bw_way_out(bw_arena *arena, const bw_run *run, const bw_device_record *card);
 
 #endif

@@ -30,15 +30,30 @@ const char *bw_test_key(bw_arena *arena, const bw_run *run, const bw_result *row
     const bw_device_record *device = bw_find_device(run, row->device);
     bw_result any = *row;
     any.bytes = -1;
+    if (row->test == BW_TEST_SOAK) /* it chooses its method anew each time */
+        any.method = BW_BY_COPY;
     any.peer = row->peer ? address_of(bw_find_device(run, row->peer)) : NULL;
     return bw_format(arena, "%s/%s/%s", bw_card_key(arena, run, device),
                      device ? device->backend : row->device, bw_row_key(arena, &any));
 }
 
-double bw_test_extent(const bw_result *row) {
+/* A soak test may overrun by a moment, and one that failed may have kept no series. */
+double bw_test_extent(const bw_run *run, const bw_result *row) {
     if (row->test != BW_TEST_SOAK)
         return (double)row->bytes;
-    return row->series.count ? floor(row->series.items[row->series.count - 1].seconds) : 0;
+    double asked = row->peer ? NAN : floor(run->soak_seconds);
+    if (!row->series.count)
+        return bw_known(asked) ? asked : 1;
+    double lasted = floor(row->series.items[row->series.count - 1].seconds);
+    return bw_known(asked) ? fmin(lasted, asked) : lasted;
+}
+
+double bw_soak_seconds(const bw_run *run, const bw_device_record *card) {
+    double seconds = 0;
+    BW_EACH (row, run->results)
+        if (row->test == BW_TEST_SOAK && row->verdict != BW_SKIPPED && bw_involves(run, row, card))
+            seconds = fmax(seconds, bw_test_extent(run, row));
+    return seconds;
 }
 
 bool bw_shows_fault(const bw_run *run, const bw_result *row) {
@@ -84,9 +99,9 @@ static void add_tests(bw_claims *claims, const bw_run *run) {
         const char *key = bw_test_key(&claims->scratch, run, row);
         bool counts = run->complete && !bw_was_spared(run, row->device);
         if (bw_shows_fault(run, row))
-            ADD(bw_test_extent(row), BW_TEST_FAILED, key, .number = row->verdict);
+            ADD(bw_test_extent(run, row), BW_TEST_FAILED, key, .number = row->verdict);
         else if (counts && bw_usable(row) && row->verified)
-            ADD(bw_test_extent(row), BW_TEST_PASSED, key);
+            ADD(bw_test_extent(run, row), BW_TEST_PASSED, key);
         if (counts && to && (row->no_direct_path || row->path == BW_THROUGH_HOST))
             ADD(0, BW_P2P_NOT_OFFERED, bw_pair_key(&claims->scratch, from, to));
     }
@@ -130,7 +145,8 @@ static void add_gpu(bw_claims *claims, const bw_run *run, const bw_card_record *
     const char *key = bw_card_key(&claims->scratch, run, card), *address = address_of(card);
     ADD(0, BW_GPU_SEEN, key);
     if (card->health.own_faults)
-        ADD(0, BW_GPU_FAULTY, key, .number = (int64_t)card->health.own_faults);
+        ADD(bw_soak_seconds(run, card), BW_GPU_FAULTY, key,
+            .number = (int64_t)card->health.own_faults);
     if (!run->complete)
         return;
     ADD(0, BW_ADDRESS_TAKEN, address);
@@ -142,7 +158,7 @@ static void add_gpu(bw_claims *claims, const bw_run *run, const bw_card_record *
     add_measurements(claims, run, card, key);
     if (card->health.state >= BW_LIMITED ||
         (!card->health.state && bw_count_verdict(run, BW_UNCHECKED)))
-        ADD(0, BW_GPU_PASSED, key);
+        ADD(bw_soak_seconds(run, card), BW_GPU_PASSED, key);
     BW_EACH (other, run->cards)
         if (run->no_direct_paths)
             ADD(0, BW_P2P_NOT_OFFERED, bw_pair_key(&claims->scratch, card, other->first));

@@ -16,7 +16,9 @@ const char *bw_pair_key(bw_arena *arena, const bw_device_record *from, const bw_
 /* Equal for the results of one test on one GPU, at any size. */
 const char *bw_test_key(bw_arena *arena, const bw_run *run, const bw_result *row);
 /* A soak test's length, or any other test's size. */
-double bw_test_extent(const bw_result *row);
+double bw_test_extent(const bw_run *run, const bw_result *row);
+/* The length of the GPU's soak test; 0 without one. */
+double bw_soak_seconds(const bw_run *run, const bw_device_record *card);
 bool bw_shows_fault(const bw_run *run, const bw_result *row);
 /* Whether the result, or one of its parts, is of that GPU. */
 bool bw_involves(const bw_run *run, const bw_result *row, const bw_device_record *card);

@@ -89,32 +89,6 @@ static void add_growth(bw_arena *arena, const bw_card_history *history, bool ecc
     }
 }
 
-/* A short check clears link errors and Xids, but those that only a soak brought out may well
- * return. */
-static void add_unrepeated(bw_arena *arena, const bw_sighting *first, const bw_sighting *now,
-                           bw_texts *problems) {
-    bw_word_set repeated = 0;
-    for (size_t left = (size_t)(now - first) + 1; left > 0; left--) {
-        const bw_sighting *seen = &first[left - 1];
-        bw_word_set tests = 0;
-        BW_EACH (row, seen->run->results) {
-            if (row->verdict == BW_SKIPPED || !bw_row_of_card(seen->run, row, seen->card))
-                continue;
-            tests |= BW_BIT(row->test);
-            const char *why = row->test == BW_TEST_SOAK && seen->card->health.own_faults
-                                  ? seen->card->health.reason
-                                  : NULL;
-            if (seen == now || !why || repeated & BW_BIT(row->test))
-                continue;
-            BW_PUSH(arena, *problems,
-                    bw_format(arena, "its last %s test, on %.10s, failed: %s", BW_NAME(row, test),
-                              bw_or(seen->run->time, "some day"), why));
-            return;
-        }
-        repeated |= tests;
-    }
-}
-
 bw_trends bw_find_trends(bw_arena *arena, const bw_card_history *history, const bw_run *now,
                          double tolerance_percent) {
     bw_trends trends = {0};
@@ -126,7 +100,5 @@ bw_trends bw_find_trends(bw_arena *arena, const bw_card_history *history, const 
             compare_rate(arena, history, seen, row, tolerance_percent, &trends);
     add_growth(arena, history, false, &trends.problems);
     add_growth(arena, history, true, &trends.problems);
-    if (seen->card->health.state != BW_FAULTY)
-        add_unrepeated(arena, history->items, seen, &trends.problems);
     return trends;
 }

@@ -48,7 +48,8 @@ void bw_require_every_card(bw_arena *arena, bw_run *run, bw_check_kind check,
 }
 
 bool bw_selects_every_card(const bw_run *run) {
-    return !run->selection.count || bw_contains(&run->selection, "all");
+    return !run->program.framework &&
+           (!run->selection.count || bw_contains(&run->selection, "all"));
 }
 
 size_t bw_count_gpus(const bw_run *run) {
@@ -132,9 +133,9 @@ void bw_check_peer_minimum(bw_arena *arena, bw_run *run, double gb_per_s) {
 }
 
 void bw_check_card_count(bw_arena *arena, bw_run *run, size_t least) {
-    size_t count = bw_count_gpus(run);
+    size_t count = bw_selects_every_card(run) ? bw_count_gpus(run) : (size_t)run->listed_gpus;
     bw_begin_check(run, BW_CHECK_CARDS);
-    if (count < least)
+    if ((bw_selects_every_card(run) || run->listed_gpus >= 0) && count < least)
         bw_fail_check(arena, run,
                       (bw_failure){BW_CHECK_CARDS,
                                    .message = bw_format(arena, "%zu GPU%s found, and %zu expected",
@@ -162,6 +163,8 @@ void bw_check_links(bw_arena *arena, bw_run *run) {
 }
 
 static const char *no_gpu_text(bw_arena *arena, const bw_run *run) {
+    if (run->program.framework)
+        return "this is the profile of a program, and no GPU was tested";
     BW_EACH (backend, run->backends)
         if (!backend->usable && backend->module && backend->message)
             return bw_format(arena, "no GPU was found; %s: %s", backend->name, backend->message);

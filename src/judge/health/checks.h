@@ -14,7 +14,7 @@ void bw_fail_row_check(bw_arena *arena, bw_run *run, bw_check_kind check, const 
 void bw_require_every_card(bw_arena *arena, bw_run *run, bw_check_kind check,
                            const bw_texts *checked, const char *why);
 
-/* Whether --device left out no GPU. */
+/* Whether it was meant to test every GPU: it has no --device, and is not a program's profile. */
 bool bw_selects_every_card(const bw_run *run);
 size_t bw_count_gpus(const bw_run *run);
 size_t bw_count_spared(const bw_run *run);

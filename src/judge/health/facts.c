@@ -1,10 +1,10 @@
 #include "judge/health/facts.h"
 
-#include "judge/health/models.h"
 #include "judge/health/xids.h"
 #include "judge/rows/verdict.h"
 #include "judge/thresholds.h"
 #include "link/topology.h"
+#include "model/gpu_models.h"
 
 #include <inttypes.h>
 
@@ -36,13 +36,14 @@ static void take_rate(bw_card_facts *facts, const bw_result *row, bool is_part) 
         return;
     }
     bw_direction_facts *direction = row->direction == BW_H2D ? &facts->up : &facts->down;
-    if (row->gb_per_s > direction->best_gb_per_s) {
-        direction->best_gb_per_s = row->gb_per_s;
+    if (bw_link_gb_per_s(row) > direction->best_gb_per_s) {
+        direction->best_gb_per_s = bw_link_gb_per_s(row);
         direction->best_copy_test = pinned ? row->test : BW_NO_TEST;
     }
     if (!alone)
         return;
-    direction->fastest_copy_gb_per_s = (*fastest)->gb_per_s;
+    direction->fastest_copy_gb_per_s =
+        fmax(direction->fastest_copy_gb_per_s, bw_link_gb_per_s(row));
     direction->fair |= !bw_find_finding(row, BW_DEVICE_BUSY);
     direction->cached_gb_per_s = fmax(direction->cached_gb_per_s, row->cached_gb_per_s);
     direction->host_bound |= bw_is_host_bound(row);
@@ -173,24 +174,27 @@ static int count_up(const bw_nvlinks *links, bw_far_end far_end) {
 static void take_nvlinks(search *s) {
     const bw_device_record *card = s->card;
     bw_nvlink_facts *facts = &s->facts.nvlinks;
-    bool switched = s->run->system.nvswitches > 0;
+
     facts->replays = rise(&card->error_counters, BW_COUNTER_NVLINK_REPLAYS);
     facts->recoveries = rise(&card->error_counters, BW_COUNTER_NVLINK_RECOVERIES);
     if (!card->nvlinks.count || card->platform.mig || card->platform.confidential)
         return;
-    bw_model model = bw_model_of(card);
+    bw_gpu_model model = bw_model_of(card);
+    bool reaches_switch = false;
     facts->up = count_up(&card->nvlinks, BW_NO_FAR_END);
     BW_EACH (other, s->run->devices) {
         int up = bw_is(other->name, card->name) ? count_up(&other->nvlinks, BW_NO_FAR_END) : 0;
-        if (!model.uneven || (size_t)up == other->nvlinks.count)
+        if (!model.uneven_mesh || (size_t)up == other->nvlinks.count)
             facts->sibling_up = BW_MAX(facts->sibling_up, up);
-        switched |= up && count_up(&other->nvlinks, BW_TO_SWITCH);
+        reaches_switch |= up && count_up(&other->nvlinks, BW_TO_SWITCH);
     }
-    facts->expected = switched;
-    facts->per_bridge = model.per_bridge;
-    /* A VM of a healthy board may be given only a few. */
-    facts->built_with =
-        switched && !s->facts.link.guest && !s->run->system.hypervisor ? model.on_switches : 0;
+    /* A VM on a healthy board may be given only a few links, or none. */
+    bool in_vm = s->facts.link.guest || s->run->system.hypervisor;
+    facts->expected =
+        reaches_switch || s->run->system.nvswitches > 0 || (model.always_switched && !in_vm);
+    facts->per_bridge = model.bridge_links;
+    facts->built_with = facts->expected && !in_vm ? model.switch_links : 0;
+    facts->fabric = card->platform.fabric;
 }
 
 bool bw_may_idle(const bw_link *link) {
@@ -241,6 +245,23 @@ static const char *find_wider_sibling(const search *s) {
     return NULL;
 }
 
+/* The best share of its link that another GPU of the run reaches in its weaker direction. */
+static double best_neighbour_share(const search *s) {
+    double best = 0;
+    BW_EACH (other, s->run->cards) {
+        double shares[BW_D2H + 1] = {0};
+        if (bw_same_card(other->first, s->card))
+            continue;
+        BW_EACH (row, s->run->results)
+            if (bw_is_pinned_copy(row) && bw_usable(row) &&
+                bw_row_of_card(s->run, row, other->first))
+                shares[row->direction] =
+                    fmax(shares[row->direction], row->gb_per_s / row->limit_gb_per_s);
+        best = fmax(best, fmin(shares[BW_H2D], shares[BW_D2H]));
+    }
+    return best;
+}
+
 static void take_limits(search *s) {
     bw_card_facts *facts = &s->facts;
     const bw_expectations *expected = &s->run->expected;
@@ -277,6 +298,9 @@ bw_card_facts bw_find_card_facts(bw_arena *arena, const bw_run *run, const bw_de
                 take_row(&s, part, true);
     }
     take_condition(&s);
+    if (fmin(s.facts.up.fastest_copy_gb_per_s, s.facts.down.fastest_copy_gb_per_s) <
+        BW_USUAL_SHARE * s.facts.limit_gb_per_s)
+        s.facts.neighbour_share = best_neighbour_share(&s);
     const bw_result *bidirectional = s.facts.copies[BW_BIDIR];
     if (bidirectional && bw_find_device(run, bidirectional->device)->copy_engines == 1)
         s.facts.bidirectional_gb_per_s = 0; /* the directions are serialized */

@@ -36,6 +36,7 @@ typedef struct {
     bool expected;              /* the board has NVSwitch, and nothing turns this GPU's links off */
     int built_with, per_bridge; /* 0 where the model does not tell */
     double bytes, replays, recoveries;
+    bw_fabric_state fabric;
 } bw_nvlink_facts;
 
 typedef struct {
@@ -58,6 +59,7 @@ typedef struct {
         kept_share; /* of its best bandwidth, over the last seconds of an unsteady soak; else 1 */
 
     bw_direction_facts up, down;
+    double neighbour_share; /* if it is slow: what the best other GPU reaches of its own link */
     double bidirectional_gb_per_s; /* the fastest large pinned copy in both directions, if that is
                                       low; else
                                       0 */

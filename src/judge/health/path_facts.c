@@ -31,12 +31,20 @@ static bool has_small_bar(const bw_device_record *card) {
     return card->platform.bar_bytes > 0 && card->platform.bar_bytes <= BW_SMALL_BAR_BYTES;
 }
 
+static bool is_on_fabric(const bw_device_record *card) {
+    BW_EACH (link, card->nvlinks)
+        if (link->up && link->far_end == BW_TO_SWITCH)
+            return !card->platform.mig;
+    return false;
+}
+
 static bw_path_facts path_between(bw_arena *arena, const bw_run *run, const bw_device_record *from,
                                   const bw_device_record *to) {
     const bw_link *a = bw_real_link(from), *b = bw_real_link(to);
     bw_path_facts path = {.from = from,
                           .to = to,
                           .kind = wired_kind(from, to),
+                          .on_fabric = is_on_fabric(from) && is_on_fabric(to),
                           .limit_gb_per_s = NAN,
                           .same_node = from->numa_node == to->numa_node,
                           .guest = bw_find_link_facts(arena, a, (bw_installation){0}).guest,
@@ -128,8 +136,22 @@ static void take_row(bw_path_facts *path, const bw_result *row, bool is_part) {
         take_rate(path, row);
 }
 
-bw_paths bw_find_path_facts(bw_arena *arena, const bw_run *run) {
+/* Where no pair has peer access, the record has no row for any. */
+static bw_paths pairs_without_access(bw_arena *arena, const bw_run *run) {
     bw_paths paths = {0};
+    BW_EACH (from, run->cards) {
+        BW_EACH (to, run->cards) {
+            if (from == to || !is_on_fabric(from->first) || !is_on_fabric(to->first))
+                continue;
+            BW_PUSH(arena, paths, path_between(arena, run, from->first, to->first));
+            paths.items[paths.count - 1].missing = true;
+        }
+    }
+    return paths;
+}
+
+bw_paths bw_find_path_facts(bw_arena *arena, const bw_run *run) {
+    bw_paths paths = run->no_direct_paths ? pairs_without_access(arena, run) : (bw_paths){0};
     BW_EACH (row, run->results) {
         if (row->peer)
             take_row(path_of(arena, run, row, &paths), row, false);

@@ -14,6 +14,7 @@ typedef struct {
     bool corruption;
     bw_finding_id failure;
     bool missing;          /* the driver offers no direct path */
+    bool on_fabric;        /* both GPUs have NVLinks up to a switch, so there must be peer access */
     bool copied;           /* directly, and the bytes were right */
     double gb_per_s;       /* of the best large one-way copy with no process beside it; else 0 */
     double limit_gb_per_s; /* of that; NaN if unknown */

@@ -15,9 +15,24 @@ static bool is_narrowed(const bw_path_facts *path) {
            !path->missing && !path->corruption && !path->failure;
 }
 
+const char *bw_fabric_advice(bw_fabric_state state) {
+    if (state == BW_FABRIC_NOT_STARTED || state == BW_FABRIC_IN_PROGRESS)
+        return "The GPU has not joined the NVLink fabric: the Fabric Manager is not running, or the GPU is in no active partition. Check `systemctl status nvidia-fabricmanager`.";
+    if (state == BW_FABRIC_FAILED)
+        return "The GPU failed to join the NVLink fabric. Read /var/log/fabricmanager.log, and then reset the GPU.";
+    return "Check the Fabric Manager with `systemctl status nvidia-fabricmanager`, and read its log. Then reset the GPU.";
+}
+
+static bw_fabric_state worse_fabric(const bw_path_facts *path) {
+    bw_fabric_state from = path->from->platform.fabric;
+    return from && from != BW_FABRIC_COMPLETED ? from : path->to->platform.fabric;
+}
+
 /* The setting that fits a bad path, and the way round it. */
 static const char *advice_on(bw_arena *arena, const bw_path_facts *path) {
     bw_texts sentences = {0};
+    if (path->missing && path->on_fabric)
+        return bw_fabric_advice(worse_fabric(path));
     if (path->kind == BW_OVER_NVLINK)
         return "Look for a link that is down with `nvidia-smi nvlink -s`. If the board has NVSwitch, read the Fabric Manager's log.";
     if (is_narrowed(path))
@@ -51,12 +66,12 @@ static const char *advice_on(bw_arena *arena, const bw_path_facts *path) {
 }
 
 static const char *setting_text(const bw_path_facts *path) {
-    return path->kind == BW_OVER_NVLINK ? ""
-           : is_narrowed(path)          ? "; an uplink is narrow"
-           : path->only_its_bar         ? "; its BAR is small"
-           : path->iommu_translates     ? "; the IOMMU translates"
-           : path->acs_redirects        ? "; ACS redirects"
-                                        : "";
+    return path->kind == BW_OVER_NVLINK || path->on_fabric ? ""
+           : is_narrowed(path)                             ? "; an uplink is narrow"
+           : path->only_its_bar                            ? "; its BAR is small"
+           : path->iommu_translates                        ? "; the IOMMU translates"
+           : path->acs_redirects                           ? "; ACS redirects"
+                                                           : "";
 }
 
 /* A fault must show against paths that are of the same kind, and have the same limit. */
@@ -124,6 +139,12 @@ RULE(below_the_others) {
                                      bw_percent(path->gb_per_s / bw_median(&better)));
 }
 
+RULE(fabric_not_formed) {
+    return path->missing && path->on_fabric
+               ? "has no peer access, though both have NVLinks up to a switch"
+               : NULL;
+}
+
 RULE(below_its_limit) {
     double share = path->gb_per_s / path->limit_gb_per_s;
     bool short_way = path->kind == BW_OVER_NVLINK || path->one_switch;
@@ -164,13 +185,26 @@ static const struct {
     bw_state state;
     bw_finding_id cause;
     const char *(*apply)(bw_arena *arena, const bw_paths *all, const bw_path_facts *path);
+    const char *problem; /* in a few words */
 } rules[] = {
-    {BW_FAULTY, BW_DATA_MISMATCH, corruption},  {BW_FAULTY, BW_HUNG, hung},
-    {BW_FAULTY, BW_CRASHED, crashed},           {BW_FAULTY, BW_DEVICE_ERROR, failed},
-    {BW_FAULTY, BW_ODD_PAIR, below_the_others}, {BW_FAULTY, BW_SLOW, below_its_limit},
-    {BW_FAULTY, BW_SLOW, far_below_the_host},   {BW_LIMITED, BW_SLOW, below_the_host},
-    {BW_HEALTHY, BW_NO_FINDING, healthy},
+    {BW_FAULTY, BW_DATA_MISMATCH, corruption, "P2P data corruption"},
+    {BW_FAULTY, BW_HUNG, hung, "P2P hang"},
+    {BW_FAULTY, BW_CRASHED, crashed, "P2P crash"},
+    {BW_FAULTY, BW_DEVICE_ERROR, failed, "P2P device error"},
+    {BW_FAULTY, BW_ODD_PAIR, below_the_others, "slow P2P"},
+    {BW_FAULTY, BW_ODD_PAIR, fabric_not_formed, NULL},
+    {BW_FAULTY, BW_SLOW, below_its_limit, "slow P2P"},
+    {BW_FAULTY, BW_SLOW, far_below_the_host, "slow P2P"},
+    {BW_LIMITED, BW_SLOW, below_the_host, NULL},
+    {BW_HEALTHY, BW_NO_FINDING, healthy, NULL},
 };
+
+static const char *action_on(const bw_path_facts *path) {
+    if (path->missing && path->on_fabric)
+        return "check Fabric Manager, then reset";
+    return path->kind == BW_OVER_NVLINK ? "check the NVLinks, then reset"
+                                        : "check IOMMU, ACS and switches";
+}
 
 bw_path_health bw_apply_path_rules(bw_arena *arena, const bw_paths *all,
                                    const bw_path_facts *path) {
@@ -185,7 +219,9 @@ bw_path_health bw_apply_path_rules(bw_arena *arena, const bw_paths *all,
             bw_format(arena, "P2P from GPU %" PRId64 " to GPU %" PRId64 " %s%s", health.from,
                       health.to, words, rules[i].cause ? setting_text(path) : "");
         health.advice = rules[i].cause ? advice_on(arena, path) : NULL;
-        if (path->kind != BW_OVER_NVLINK)
+        health.brief =
+            (bw_brief){path->missing ? "no peer access" : rules[i].problem, action_on(path)};
+        if (path->kind != BW_OVER_NVLINK && !path->on_fabric)
             health.culprit = is_narrowed(path)    ? path->below_uplink
                              : path->only_its_bar ? path->to
                                                   : NULL;

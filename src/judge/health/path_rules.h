@@ -9,4 +9,7 @@ bw_path_health bw_apply_path_rules(bw_arena *arena, const bw_paths *all, const b
 /* The finding of a pair that is slow or indirect where comparable pairs are not; else NULL. */
 const char *bw_oddity_of(bw_arena *arena, const bw_paths *pairs, const bw_path_facts *pair);
 
+/* What to do about an NVLink fabric that does not work, as sentences. */
+const char *bw_fabric_advice(bw_fabric_state state);
+
 #endif

@@ -59,11 +59,6 @@ bw_problems bw_problems_of_run(bw_arena *arena, const bw_run *run) {
             (bw_problem){BW_NOT_PROVEN, BW_EXIT_FAILED,
                          .text = run->complete ? "nothing was measured" : "the run is incomplete"},
             &found);
-    BW_EACH (problem, found)
-        BW_EACH (other, found)
-            problem->has_worse |=
-                problem->card && !other->implied && bw_same_card(other->card, problem->card) &&
-                (other->kind == problem->kind ? other < problem : other->kind < problem->kind);
     return found;
 }
 

@@ -30,8 +30,7 @@ typedef struct {
     const bw_result *row;      /* that shows it */
     const bw_failure *failure; /* of a check */
 
-    bool implied;   /* by an earlier problem of its run, which tells the story better */
-    bool has_worse; /* of the same GPU, or an equal one before it */
+    bool implied; /* by an earlier problem of its run, which tells the story better */
 
     /* Of an outlier. */
     const char *cause;     /* as a sentence, where it is known */

@@ -1,6 +1,7 @@
 #include "judge/health/rules.h"
 
 #include "judge/health/bandwidth.h"
+#include "judge/health/path_rules.h"
 #include "judge/health/xids.h"
 #include "judge/rows/lopsided.h"
 #include "judge/rows/shortfall.h"
@@ -12,6 +13,7 @@
 typedef struct {
     const char *reason, *advice;
     bw_finding_id cause; /* if it is not the one in the table */
+    const char *problem; /* likewise */
 } ruling;
 
 #define RULE(name)                                                                                 \
@@ -74,6 +76,7 @@ RULE(hardware_xid) {
         bw_format(arena, "Xid %" PRId64 "%s: %s", event.xid,
                   event.watts < 0 ? "" : bw_format(arena, " at %" PRId64 " W", event.watts),
                   bw_xid_meaning(event.xid)),
+        .problem = bw_format(arena, "Xid %" PRId64, event.xid),
         .advice =
             "Save the output of `dmesg` and `nvidia-bug-report.sh`. Check the GPU's power and cooling.");
 }
@@ -89,12 +92,15 @@ RULE(failed) {
                        : cause == BW_CRASHED ? "crashed its driver"
                                              : "gave a device error";
     return SAY(cause, bw_format(arena, "%s in the test '%s'", what, card->failure.row),
-               "Look for Xids and PCIe errors in `dmesg`.", cause);
+               "Look for Xids and PCIe errors in `dmesg`.", cause, what);
 }
 
 RULE(downtrained) {
     bw_shortfall loss = shortfall(arena, card);
-    return SAY(loss.state == BW_FAULTY, loss.reason, .advice = loss.advice);
+    return SAY(loss.state == BW_FAULTY, loss.reason, .advice = loss.advice,
+               .problem =
+                   bw_format(arena, "downtrained to %s",
+                             bw_pcie_text(arena, card->link.now.generation, card->link.now.width)));
 }
 
 RULE(below_expected_link) {
@@ -145,10 +151,8 @@ RULE(many_nvlink_errors) {
 RULE(nvlinks_down) {
     const bw_nvlink_facts *links = &card->nvlinks;
     if (links->expected && !links->up)
-        return SAY(
-            true, "no NVLink is up, on a board with NVSwitch",
-            .advice =
-                "Check the Fabric Manager with `systemctl status nvidia-fabricmanager`, and read its log. Then reset the GPU.");
+        return SAY(true, "no NVLink is up, on a board with NVSwitch",
+                   .advice = bw_fabric_advice(links->fabric));
     return SAY(links->up && links->up < links->sibling_up,
                bw_format(arena, "has %d NVLinks up, and an identical GPU has %d", links->up,
                          links->sibling_up),
@@ -174,7 +178,7 @@ RULE(bridge_half_seated) {
 static ruling bad_path(const bw_card_facts *card, bw_state state) {
     const bw_path_health *path = card->path;
     return SAY(path && path->state == state, path->reason, path->advice,
-               path->causes.count ? path->causes.items[0] : BW_NO_FINDING);
+               path->causes.count ? path->causes.items[0] : BW_NO_FINDING, path->brief.problem);
 }
 
 RULE(faulty_path) {
@@ -328,9 +332,14 @@ static const char *proof_text(bw_arena *arena, const bw_card_facts *card) {
         return "both directions meet --min";
     if (card->certainty == BW_NO_LIMIT)
         return "its data verified, and the driver gives no limit for NVLink-C2C";
-    return bw_format(arena, "uploads reach %.0f%% of the link, and downloads %.0f%%%s",
-                     bw_percent(up), bw_percent(down),
-                     fmin(up, down) < BW_USUAL_SHARE ? "; the host is the limit" : "");
+    const char *text = bw_format(arena, "uploads reach %.0f%% of the link, and downloads %.0f%%",
+                                 bw_percent(up), bw_percent(down));
+    if (fmin(up, down) >= BW_USUAL_SHARE)
+        return text;
+    if (card->neighbour_share < BW_USUAL_SHARE)
+        return bw_format(arena, "%s; the host is the limit", text);
+    return bw_format(arena, "%s; other GPUs in this host are faster (%.0f%%)", text,
+                     bw_percent(card->neighbour_share));
 }
 
 RULE(healthy) {
@@ -359,51 +368,63 @@ RULE(few_link_errors) {
     return SAY(card->link_errors > 0 || card->nvlinks.replays > 0, "link errors rose");
 }
 
-/* The first rule that holds gives the state and the reason. Later ones only add their causes. */
+#define RESET "reset; replace if it recurs"
+
+/* The first rule that holds gives the state and the reason. Later ones only add their causes. A
+ * fault with no action of its own is one of the PCIe link. */
 static const struct {
     bw_state state;
     bw_finding_id cause;
     ruling (*apply)(bw_arena *arena, const bw_card_facts *card);
+    bw_brief brief;
 } rules[] = {
-    {BW_FAULTY, BW_DATA_MISMATCH, corruption},
-    {BW_FAULTY, BW_XID, hardware_xid},
-    {BW_FAULTY, BW_ECC_ERROR, ecc_error},
-    {BW_FAULTY, BW_DEVICE_ERROR, failed},
-    {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, downtrained},
-    {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, below_expected_link},
-    {BW_FAULTY, BW_LINK_RETRAINED, retrained},
-    {BW_FAULTY, BW_UNSTEADY, soak_collapsed},
-    {BW_FAULTY, BW_LINK_ERRORS, many_link_errors},
-    {BW_FAULTY, BW_LINK_ERRORS, many_nvlink_errors},
-    {BW_FAULTY, BW_NVLINK_DOWN, nvlinks_down},
-    {BW_FAULTY, BW_NVLINK_DOWN, fewer_nvlinks_than_built},
-    {BW_FAULTY, BW_NVLINK_DOWN, bridge_half_seated},
-    {BW_FAULTY, BW_SLOW, link_too_slow},
-    {BW_FAULTY, BW_NO_FINDING, faulty_path},
+    {BW_FAULTY, BW_DATA_MISMATCH, .apply = corruption,
+     .brief = {"data corruption", "reseat; replace if it recurs"}},
+    {BW_FAULTY, BW_XID, .apply = hardware_xid,
+     .brief = {NULL, "power-cycle; replace if it recurs"}},
+    {BW_FAULTY, BW_ECC_ERROR, .apply = ecc_error, .brief = {"uncorrectable ECC error", RESET}},
+    {BW_FAULTY, BW_DEVICE_ERROR, .apply = failed, .brief = {NULL, RESET}},
+    {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, .apply = downtrained},
+    {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, .apply = below_expected_link,
+     .brief = {.problem = "link below --expect-link"}},
+    {BW_FAULTY, BW_LINK_RETRAINED, .apply = retrained, .brief = {.problem = "link retrained"}},
+    {BW_FAULTY, BW_UNSTEADY, .apply = soak_collapsed,
+     .brief = {"bandwidth collapsed", "check the cooling"}},
+    {BW_FAULTY, BW_LINK_ERRORS, .apply = many_link_errors,
+     .brief = {.problem = "PCIe link errors"}},
+    {BW_FAULTY, BW_LINK_ERRORS, .apply = many_nvlink_errors, .brief = {"NVLink errors", RESET}},
+    {BW_FAULTY, BW_NVLINK_DOWN, .apply = nvlinks_down,
+     .brief = {"NVLinks down", "check Fabric Manager, then reset"}},
+    {BW_FAULTY, BW_NVLINK_DOWN, .apply = fewer_nvlinks_than_built,
+     .brief = {"NVLinks down", RESET}},
+    {BW_FAULTY, BW_NVLINK_DOWN, .apply = bridge_half_seated,
+     .brief = {"NVLinks down", "reseat the NVLink bridge"}},
+    {BW_FAULTY, BW_SLOW, .apply = link_too_slow, .brief = {.problem = "low bandwidth"}},
+    {BW_FAULTY, BW_NO_FINDING, .apply = faulty_path},
 
-    {BW_UNPROVEN, BW_DEVICE_BUSY, spared},
-    {BW_UNPROVEN, BW_NO_FINDING, cut_short},
-    {BW_UNPROVEN, BW_DEVICE_BUSY, another_process},
-    {BW_UNPROVEN, BW_SLOW, graphics_processes},
-    {BW_UNPROVEN, BW_EXCEEDS_LINK, invalid_result},
-    {BW_UNPROVEN, BW_NO_FINDING, link_hidden},
-    {BW_UNPROVEN, BW_NO_FINDING, uploads_unproven},
-    {BW_UNPROVEN, BW_NO_FINDING, downloads_unproven},
-    {BW_UNPROVEN, BW_SLOW, under_upper_bound},
+    {BW_UNPROVEN, BW_DEVICE_BUSY, .apply = spared},
+    {BW_UNPROVEN, BW_NO_FINDING, .apply = cut_short},
+    {BW_UNPROVEN, BW_DEVICE_BUSY, .apply = another_process},
+    {BW_UNPROVEN, BW_SLOW, .apply = graphics_processes},
+    {BW_UNPROVEN, BW_EXCEEDS_LINK, .apply = invalid_result},
+    {BW_UNPROVEN, BW_NO_FINDING, .apply = link_hidden},
+    {BW_UNPROVEN, BW_NO_FINDING, .apply = uploads_unproven},
+    {BW_UNPROVEN, BW_NO_FINDING, .apply = downloads_unproven},
+    {BW_UNPROVEN, BW_SLOW, .apply = under_upper_bound},
 
-    {BW_LIMITED, BW_LINK_BELOW_CAPABILITY, held_back},
-    {BW_LIMITED, BW_CONFIDENTIAL, confidential},
-    {BW_LIMITED, BW_REMOTE_NUMA, remote_memory},
-    {BW_LIMITED, BW_HOST_BOUND, other_bottleneck},
-    {BW_LIMITED, BW_NO_FINDING, limited_path},
-    {BW_LIMITED, BW_SLOW, one_direction_slow},
-    {BW_LIMITED, BW_UNSTEADY, unsteady},
-    {BW_LIMITED, BW_LOPSIDED, weak_bidirectionally},
+    {BW_LIMITED, BW_LINK_BELOW_CAPABILITY, .apply = held_back},
+    {BW_LIMITED, BW_CONFIDENTIAL, .apply = confidential},
+    {BW_LIMITED, BW_REMOTE_NUMA, .apply = remote_memory},
+    {BW_LIMITED, BW_HOST_BOUND, .apply = other_bottleneck},
+    {BW_LIMITED, BW_NO_FINDING, .apply = limited_path},
+    {BW_LIMITED, BW_SLOW, .apply = one_direction_slow},
+    {BW_LIMITED, BW_UNSTEADY, .apply = unsteady},
+    {BW_LIMITED, BW_LOPSIDED, .apply = weak_bidirectionally},
 
-    {BW_HEALTHY, BW_NO_FINDING, healthy},
-    {BW_HEALTHY, BW_SLOW, below_usual},
-    {BW_HEALTHY, BW_LOPSIDED, weak_side},
-    {BW_HEALTHY, BW_LINK_ERRORS, few_link_errors},
+    {BW_HEALTHY, BW_NO_FINDING, .apply = healthy},
+    {BW_HEALTHY, BW_SLOW, .apply = below_usual},
+    {BW_HEALTHY, BW_LOPSIDED, .apply = weak_side},
+    {BW_HEALTHY, BW_LINK_ERRORS, .apply = few_link_errors},
 };
 
 /* The other faults are of a row or of a path. */
@@ -432,6 +453,10 @@ bw_health bw_apply_rules(bw_arena *arena, const bw_card_facts *card) {
             (bw_health){.state = rules[i].state,
                         .reason = bw_format(arena, "%s", found.reason),
                         .advice = found.advice,
+                        .brief = {bw_or(found.problem, rules[i].brief.problem),
+                                  bw_or(rules[i].brief.action, rules[i].apply == faulty_path
+                                                                   ? card->path->brief.action
+                                                                   : bw_link_action(&card->link))},
                         .of_path = rules[i].apply == faulty_path || rules[i].apply == limited_path};
     }
     for (size_t i = 0; i < BW_COUNT(rules); i++)

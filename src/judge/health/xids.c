@@ -36,6 +36,10 @@ static const struct xid_kind {
     {158, 158, ALWAYS, "a fatal timeout"},
     {167, 167, ALWAYS, "a fatal PCIe timeout"},
     {171, 172, ALWAYS, "an uncorrectable ECC error"},
+    {173, 173, ALWAYS, "a fatal failure of NVLink-C2C"},
+    {175, 175, IF_DRIVER_SAYS, "a memory subsystem error"},
+    {176, 176, ALWAYS, "too many correctable PCIe errors"},
+    {182, 182, ALWAYS, "a failed PCIe reset"},
 };
 
 static const struct xid_kind *kind_of(int64_t xid) {

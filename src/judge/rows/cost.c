@@ -1,14 +1,17 @@
 #include "judge/rows/cost.h"
 
 #include "judge/rows/advice.h"
+#include "judge/rows/link_facts.h"
 #include "judge/rows/verdict.h"
 #include "judge/thresholds.h"
 
 /* The limit of the GPU's full link over that of its present one, which must have been loaded. */
 static double link_gain(const bw_device_record *card) {
     const bw_link *link = bw_real_link(card);
-    return bw_pcie_gb_per_s(link->card_generation, link->card_width) /
-           bw_pcie_gb_per_s(link->generation, link->width);
+    bw_arena scratch = {0};
+    bw_link_facts facts = bw_find_link_facts(&scratch, link, (bw_installation){0});
+    bw_arena_free(&scratch);
+    return bw_pcie_limit(facts.card) / bw_pcie_limit(facts.now);
 }
 
 /* A full link is taken to be used as well as this one is. */

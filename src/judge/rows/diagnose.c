@@ -33,7 +33,18 @@ bool bw_is_low(const bw_result *row) {
 
 bool bw_is_under_half(const bw_result *row) {
     return bw_is_pinned_copy(row) && bw_usable(row) && bw_is_large(row) &&
-           row->gb_per_s <= BW_HEALTHY_SHARE * row->limit_gb_per_s;
+           bw_link_gb_per_s(row) <= BW_HEALTHY_SHARE * row->limit_gb_per_s;
+}
+
+void bw_note_kernel(bw_arena *arena, bw_result *row, double gb_per_s) {
+    row->kernel_gb_per_s = gb_per_s;
+    BW_EACH (finding, row->findings)
+        if (finding->id == BW_SLOW && gb_per_s >= BW_USUAL_SHARE * row->limit_gb_per_s)
+            finding->message = bw_format(
+                arena,
+                "%s reached %.0f%% of the link, and a kernel reached %.0f%%. The driver's copy is the limit, not the link. To move data faster, copy it with a kernel (--access=mapped).",
+                bw_row_label(arena, row), bw_percent(row->gb_per_s / row->limit_gb_per_s),
+                bw_percent(gb_per_s / row->limit_gb_per_s));
 }
 
 static bool cache_passes(const bw_result *row) {

@@ -1,6 +1,7 @@
 #include "judge/rows/link_facts.h"
 
 #include "link/path.h"
+#include "model/gpu_models.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,13 +38,16 @@ static uint64_t port_model(const bw_hop *port) {
 
 static bw_chassis kind_of_chassis(int64_t type) {
     /* Portable, laptop, notebook, hand-held, all-in-one, sub-notebook, tablet, convertible and
-     * detachable; the desktops and towers; embedded, mini and stick PCs. */
+     * detachable; the desktops and towers; embedded, mini and stick PCs; servers, racks and blades.
+     */
     static const bw_chassis kinds[] = {
         [8] = BW_BUILT_IN,  [9] = BW_BUILT_IN,  [10] = BW_BUILT_IN, [11] = BW_BUILT_IN,
         [13] = BW_BUILT_IN, [14] = BW_BUILT_IN, [30] = BW_BUILT_IN, [31] = BW_BUILT_IN,
         [32] = BW_BUILT_IN, [3] = BW_DESKTOP,   [4] = BW_DESKTOP,   [5] = BW_DESKTOP,
         [6] = BW_DESKTOP,   [7] = BW_DESKTOP,   [15] = BW_DESKTOP,  [16] = BW_DESKTOP,
-        [24] = BW_DESKTOP,  [34] = BW_MINI_PC,  [35] = BW_MINI_PC,  [36] = BW_MINI_PC};
+        [24] = BW_DESKTOP,  [34] = BW_MINI_PC,  [35] = BW_MINI_PC,  [36] = BW_MINI_PC,
+        [17] = BW_SERVER,   [23] = BW_SERVER,   [25] = BW_SERVER,   [28] = BW_SERVER,
+        [29] = BW_SERVER};
     return type > 0 && type < (int64_t)BW_COUNT(kinds) ? kinds[type] : BW_OTHER_CHASSIS;
 }
 
@@ -76,6 +80,28 @@ static void find_segments(bw_arena *arena, const bw_link *link, bw_link_facts *f
     }
 }
 
+static bw_pcie at_most(bw_pcie link, bw_pcie most) {
+    return (bw_pcie){BW_MIN(link.generation, most.generation), BW_MIN(link.width, most.width)};
+}
+
+/* A board that is wired with less than its chip claims has nothing more to train. Behind a tunnel,
+ * a link only has to keep up with the tunnel. */
+static void apply_known_limits(const bw_link *link, bw_link_facts *facts) {
+    static const bw_pcie tunnel = {3, 4};
+    const char *id = link->hops.count ? link->hops.items[link->hops.count - 1].id : NULL;
+    bw_gpu_model model = bw_find_model(bw_or(id, ""));
+    bw_pcie wired = {model.wired_generation, model.wired_width};
+    facts->sxm = model.sxm;
+    if (wired.width)
+        facts->card = at_most(facts->card, wired);
+    BW_EACH (segment, facts->segments) {
+        if (wired.width)
+            segment->both = at_most(segment->both, wired);
+        if (facts->tunnel)
+            segment->both = at_most(segment->both, tunnel);
+    }
+}
+
 bw_link_facts bw_find_link_facts(bw_arena *arena, const bw_link *link,
                                  bw_installation installation) {
     if (!link)
@@ -105,5 +131,6 @@ bw_link_facts bw_find_link_facts(bw_arena *arena, const bw_link *link,
     facts.chassis =
         facts.guest || facts.tunnel ? BW_OTHER_CHASSIS : kind_of_chassis(installation.chassis);
     find_segments(arena, link, &facts);
+    apply_known_limits(link, &facts);
     return facts;
 }

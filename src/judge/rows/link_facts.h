@@ -7,7 +7,7 @@
 
 typedef enum { BW_NO_LIMIT, BW_UPPER_BOUND, BW_VISIBLE_LIMIT } bw_certainty;
 
-typedef enum { BW_OTHER_CHASSIS, BW_BUILT_IN, BW_DESKTOP, BW_MINI_PC } bw_chassis;
+typedef enum { BW_OTHER_CHASSIS, BW_BUILT_IN, BW_DESKTOP, BW_MINI_PC, BW_SERVER } bw_chassis;
 
 /* What is known of the machine round a link. Zeroed, nothing is. */
 typedef struct {
@@ -37,6 +37,7 @@ typedef struct {
     bool guest;        /* seen from inside a virtual machine */
     bool tunnel;       /* over Thunderbolt or USB4 */
     bool port_hidden;  /* only the GPU's own end can be seen */
+    bool sxm;          /* the GPU is a module on a baseboard */
     bool has_switch;   /* on its path */
     bw_pcie now, card; /* the slowest link; what the GPU can do */
     bw_position limiting_position;

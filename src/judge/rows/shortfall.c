@@ -11,6 +11,8 @@ const char *bw_signal_advice(const bw_link_facts *link) {
         return "Try a shorter or certified Thunderbolt cable, and another port.";
     if (link->chassis == BW_BUILT_IN || link->c2c)
         return "Update the BIOS, and have the computer serviced if this continues.";
+    if (link->sxm)
+        return "Power-cycle the server. If this continues, have its vendor service the SXM module or the baseboard.";
     if (link->has_switch)
         return "Check the connectors, risers and cables all along its PCIe path.";
     return "Check any riser or cable, and the GPU's power; then reseat the card.";
@@ -34,24 +36,43 @@ static loss worst_loss(const bw_link_facts *link) {
                       !(link->expected.width && link->now.width >= link->expected.width);
         double kept = bw_pcie_limit(s->now) /
                       bw_pcie_gb_per_s(s->both.generation, narrow ? s->both.width : s->now.width);
-        if (kept < worst.kept_share && !link->tunnel)
+        if (kept < worst.kept_share && (!link->tunnel || kept < BW_HALF_LINK_RATIO))
             worst = (loss){s, narrow, kept};
     }
     return worst;
+}
+
+const char *bw_link_action(const bw_link_facts *link) {
+    const bw_segment *downtrained = worst_loss(link).segment;
+    if (link->guest)
+        return "report to the host's operator";
+    if (link->tunnel)
+        return "check the cable and enclosure";
+    if (downtrained && downtrained->position != BW_AT_SLOT)
+        return "check the PCIe switch's uplink";
+    if (link->sxm || link->chassis == BW_BUILT_IN || link->c2c)
+        return "power-cycle, then service";
+    return "reseat the card and cables";
 }
 
 /* The likeliest cause stands first. */
 static const char *training_advice(const bw_link_facts *link, loss lost) {
     if (link->guest)
         return bw_signal_advice(link);
+    if (link->tunnel)
+        return "Power-cycle the enclosure, and check for a driver or power-saving setting that caps the link's speed. Then reseat the card in the enclosure.";
     if (link->chassis == BW_BUILT_IN)
         return "Power saving is the usual cause. Plug the computer in, and choose its performance mode.";
     if (lost.segment->position != BW_AT_SLOT)
         return "Check the BIOS bifurcation setting, and the switch's cable or board.";
+    if (link->sxm)
+        return "Check the PCIe settings in the BIOS, and power-cycle the server. If the link stays downtrained, have its vendor service the SXM module or the baseboard.";
+    if (link->chassis == BW_SERVER && lost.narrow)
+        return "Check the slot's width in the server's manual, and the BIOS bifurcation setting. Then reseat the card and its PCIe cable or adapter board.";
     if (!lost.narrow)
         return "Check the slot's speed setting in the BIOS, and turn off power saving. If the link stays slow, its signal is poor, so try it without any riser.";
     if (link->chassis == BW_MINI_PC)
-        return "Small computers often wire fewer lanes, or share them with an M.2 drive, so check the manual and the BIOS settings. If the GPU is on a cable, reseat that.";
+        return "Small computers often wire fewer lanes, or share them with an M.2 drive, so check the manual and the BIOS settings. If the GPU is on a cable, check that too.";
     return "Check the BIOS bifurcation setting, and look in the board's manual for another slot or an M.2 drive that shares these lanes. If there is none, check any riser and reseat the card.";
 }
 
@@ -126,14 +147,16 @@ static bw_shortfall held_back(bw_arena *arena, const bw_link_facts *link) {
                 arena,
                 "The link is not downtrained. The limit is at %s, upstream of the GPU's own link.%s" RARE_ERRORS,
                 link->limiting_port,
-                movable ? " For more, move the card to a slot that is wired to the CPU." : ""));
+                movable && !link->sxm
+                    ? " For more, move the card to a slot that is wired to the CPU."
+                    : ""));
     return below_card(
         arena, link, narrower ? "in a narrower slot" : "in an older slot",
         bw_format(
             arena, "The link is not downtrained. The port at %s supports no more.%s" RARE_ERRORS,
             bw_or(link->limiting_port, "its slot"),
             !narrower ? " Unless the BIOS caps its speed, only a newer board and CPU give more."
-            : movable
+            : movable && !link->sxm
                 ? " It may share its lanes with another slot; if the board has a wider one, move the card there."
                 : ""));
 }

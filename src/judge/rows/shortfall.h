@@ -17,4 +17,7 @@ const char *bw_shortfall_text(bw_arena *arena, bw_shortfall shortfall);
 /* What to do about a poor signal on this path, as a sentence. */
 const char *bw_signal_advice(const bw_link_facts *link);
 
+/* The same in a few words. */
+const char *bw_link_action(const bw_link_facts *link);
+
 #endif

@@ -68,4 +68,7 @@ void bw_order_findings(bw_result *row);
  */
 void bw_relate(bw_arena *arena, const bw_run *run, bw_result *row);
 
+/* Records what a kernel reached where the pinned copy of this row was low. */
+void bw_note_kernel(bw_arena *arena, bw_result *row, double gb_per_s);
+
 #endif

@@ -1,7 +1,7 @@
 #include "program/advice/link_speeds.h"
 
+#include "judge/rows/link_facts.h"
 #include "judge/thresholds.h"
-#include "link/pcie.h"
 
 static double measured(const bw_run *run, const bw_device_record *card, bw_test test,
                        bw_memory memory, bw_direction direction, double bytes) {
@@ -42,8 +42,11 @@ bw_link_speeds bw_find_link_speeds(const bw_run *run, const bw_device_record *de
                              .link = link};
     if (any_result) {
         speeds.ring = measured(run, device, BW_TEST_LOAD, BW_PINNED, BW_H2D, 1);
+        bw_arena scratch = {0};
         speeds.link_share =
-            link->limit_gb_per_s / bw_pcie_gb_per_s(link->card_generation, link->card_width);
+            link->limit_gb_per_s /
+            bw_pcie_limit(bw_find_link_facts(&scratch, link, (bw_installation){0}).card);
+        bw_arena_free(&scratch);
     }
     for (bw_direction direction = BW_H2D; direction <= BW_D2H; direction++) {
         for (size_t size = 0; size < BW_SIZE_CLASSES; size++) {

@@ -1,5 +1,5 @@
 /* The answer of --check. Its lines are never wrapped, so that a script can take any of them. */
-#include "judge/fleet/open_faults.h"
+
 #include "judge/health/checks.h"
 #include "judge/health/problems.h"
 #include "judge/rows/cost.h"
@@ -46,10 +46,8 @@ static const char *with_host(const answer *a, const bw_problem *problem, const c
     return a->many && problem->host ? bw_format(a->arena, "%s: %s", problem->host, text) : text;
 }
 
-static const char *with_advice(bw_arena *arena, const char *text, const char *advice,
-                               const char *place) {
-    return bw_format(arena, "%s%s%s%s%s", text, advice || place ? ". " : "", bw_or(advice, ""),
-                     advice && place ? " " : "", bw_or(place, ""));
+static const char *with_cause(bw_arena *arena, const char *text, const char *cause) {
+    return cause ? bw_format(arena, "%s. %s", text, cause) : text;
 }
 
 /* Cuts `text`, between words if it has any, so that it fits together with `end`. */
@@ -178,28 +176,18 @@ static void put_cards(FILE *out, bw_arena *arena, const bw_run *run) {
         put_line(out, *note);
 }
 
-/* A GPU gets one line, for its worst problem. */
-static void put_problems(FILE *out, const answer *a) {
+static void put_fleet(FILE *out, const answer *a) {
     bw_arena *arena = a->arena;
-    BW_EACH (problem, a->problems) {
-        const bw_device_record *card = problem->card;
-        if (problem->has_worse)
-            continue;
-        const char *text = with_host(a, problem, problem->text);
-        bool faulty = card && problem->kind == BW_FAULTY_CARD;
-        const char *place = faulty ? bw_place_text(arena, card) : NULL;
-        if (problem->run && problem->run->file)
-            place = bw_format(arena, "%s%s%s", bw_or(place, ""), place ? " " : "",
-                              bw_way_out(arena, problem->run, card));
-        put_line(out, with_advice(arena, text, faulty ? card->health.advice : NULL, place));
-    }
+    BW_EACH (problem, a->problems)
+        if (problem->kind == BW_OWN_TROUBLE)
+            put_line(out, problem->text);
     BW_EACH (each, a->outliers) {
         const bw_problem *outlier = *each;
         const char *card = outlier->card ? bw_card_label(arena, outlier->card) : outlier->pci;
-        put_line(out, bw_format(arena, "%s: %s%soutlier: %s", bw_run_name(arena, outlier->run),
-                                bw_or(card, ""), card ? " " : "",
-                                with_advice(arena, bw_outlier_text(arena, outlier), outlier->cause,
-                                            NULL)));
+        put_line(out,
+                 bw_format(arena, "%s: %s%soutlier: %s", bw_run_name(arena, outlier->run),
+                           bw_or(card, ""), card ? " " : "",
+                           with_cause(arena, bw_outlier_text(arena, outlier), outlier->cause)));
     }
     size_t cards = 0;
     for (bw_state state = BW_FAULTY; state <= BW_HEALTHY; state++)
@@ -211,8 +199,11 @@ static void put_problems(FILE *out, const answer *a) {
 bool bw_write_check(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
     answer a = find_answer(&arena, report);
+    bw_repair_page repairs = bw_describe_repairs(&arena, &a.cluster.repairs);
+    if (a.many || (report->runs.count && report->runs.items->file))
+        bw_put_repairs(out, &arena, &repairs);
     if (a.many)
-        put_problems(out, &a);
+        put_fleet(out, &a);
     else if (report->runs.count)
         put_cards(out, &arena, report->runs.items);
     BW_EACH (file, report->unreadable)
@@ -226,6 +217,11 @@ bool bw_write_check(FILE *out, const bw_report *report) {
 static bool write_last_line(FILE *out, const bw_report *report, size_t bytes) {
     bw_arena arena = {0};
     answer a = find_answer(&arena, report);
+    if (bytes == NPD_BYTES &&
+        a.cluster.present.hosts.count <= 1) { /* a node's condition is about that node */
+        a.many = report->missing_hosts.count;
+        a.outliers.count = 0;
+    }
     put_line(out, last_line(&a, bytes));
     bw_arena_free(&arena);
     return true;

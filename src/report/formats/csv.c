@@ -81,6 +81,13 @@ static void put_health(FILE *out, bw_arena *arena, const bw_device_record *devic
     put_text(out, arena, device ? device->health.reason : NULL);
 }
 
+static void put_board(FILE *out, bw_arena *arena, const bw_device_record *device) {
+    fputc(',', out);
+    put_text(out, arena, device ? device->board.slot : NULL);
+    fputc(',', out);
+    put_text(out, arena, device ? device->board.serial : NULL);
+}
+
 static bw_field_list fields_named(bw_arena *arena, const char *columns) {
     bw_texts keys = bw_split(arena, columns, ',');
     bw_field_list fields = {0};
@@ -93,7 +100,8 @@ bool bw_write_csv(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
     bw_field_list fields = fields_named(&arena, result_columns),
                   later = fields_named(&arena, later_columns);
-    fprintf(out, "%s,%s,health,health_reason,%s\n", own_columns, result_columns, later_columns);
+    fprintf(out, "%s,%s,health,health_reason,%s,slot,serial\n", own_columns, result_columns,
+            later_columns);
     BW_EACH (run, report->runs) {
         bw_arena scratch = {0};
         BW_EACH (row, run->results) {
@@ -107,6 +115,7 @@ bool bw_write_csv(FILE *out, const bw_report *report) {
                 fputc(',', out);
                 put_field(out, &scratch, *field, row);
             }
+            put_board(out, &scratch, bw_find_device(run, row->device));
             fputc('\n', out);
         }
         bw_arena_free(&scratch);

@@ -2,7 +2,7 @@
 #ifndef BW_FORMATS_H
 #define BW_FORMATS_H
 
-#include "model/record.h"
+#include "report/page/page.h"
 
 /* False if it ran out of memory or could not write. */
 typedef bool bw_writer(FILE *out, const bw_report *report);
@@ -12,6 +12,9 @@ bw_writer bw_write_table, bw_write_json, bw_write_csv, bw_write_html, bw_write_p
 /* For --check: a line for each GPU of one run, or for each problem of many, and a last one for a
  * scheduler; or that last line below the table; or alone, as node-problem-detector takes it. */
 bw_writer bw_write_check, bw_write_table_and_check, bw_write_npd;
+
+/* The repair list, as a terminal shows it. */
+void bw_put_repairs(FILE *out, bw_arena *arena, const bw_repair_page *page);
 
 /* The few lines that follow a profiled program. */
 bw_writer bw_write_program;

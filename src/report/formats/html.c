@@ -14,7 +14,7 @@ static const char style[] =
     "--rule:#343c47;--panel:#1b212a;--s0:#5aa7f5;--s1:#f0a04b;--s2:#56c288;--s3:#bd93ef;"
     "--bad:#ff7b7b;--warn:#e0b341;--good:#56c271}}\n"
     "body{background:var(--bg);color:var(--fg);font:15px/1.45 system-ui,sans-serif;"
-    "max-width:820px;margin:0 auto;padding:24px;overflow-wrap:anywhere}\n"
+    "max-width:920px;margin:0 auto;padding:24px;overflow-wrap:anywhere}\n"
     "h1{font-size:22px;margin:0 0 12px}h2{font-size:18px;margin:28px 0 6px;padding-top:14px;"
     "border-top:1px solid var(--rule)}h3{font-size:15px;margin:22px 0 6px}\n"
     "h1 span,h2 span{color:var(--dim);font-weight:400;font-size:15px;margin-left:10px;"
@@ -41,6 +41,9 @@ static const char style[] =
     ".odd{background:#e8a200;color:#000;border-radius:0 50%}.missing{color:var(--bad);border:2px dashed var(--bad);line-height:16px}\n"
     ".fleet.many{gap:3px;align-items:flex-start}.many a{padding:0;border-color:transparent;border-radius:2px;font-size:0;width:28px}.many a>span{gap:1px}.many .c{width:6px;height:6px;font-size:0;border-width:1px}.many .unproven,.many .limited{border-radius:0}.many .healthy{opacity:.35;border-radius:0}"
     ".key{font-size:13px;color:var(--dim)}.key .c{width:12px;height:12px;margin:0 4px 0 10px;vertical-align:-1px}.host h3{margin:16px 0 2px}.host ul{margin:0;padding-left:20px}\n"
+    ".repairs td{white-space:normal}.repairs td:nth-child(-n+4){white-space:nowrap}.repairs td,.repairs th{padding:3px 8px;text-align:left}:target{background:var(--panel);outline:2px solid var(--warn)}a{color:var(--s0)}"
+    ".fault{margin:12px 0 2px}.fault+ul{margin:0;padding-left:20px}pre{background:var(--panel);padding:6px 10px;margin:6px 0;overflow-x:auto;font-size:13px}"
+    ".fleet.many a.m2{font-size:11px;width:auto;padding:1px 3px}.many a.m2>span{width:28px}\n"
     "summary{color:var(--dim);cursor:pointer}\n"
     "svg{display:block;width:100%;height:auto;font-size:12px;fill:var(--fg)}.dim{fill:var(--dim)}"
     ".rule{stroke:var(--rule)}.limit{stroke:var(--fg);stroke-dasharray:5 4}"
@@ -144,6 +147,7 @@ bool bw_write_html(FILE *out, const bw_report *report) {
         "<title>bwtest: %s</title>\n<style>\n%s</style></head><body>\n"
         "<h1>bwtest<span>%s</span></h1>\n<p class=\"verdict m%d\">%s</p>\n",
         subject, style, subject, (int)page.tone, bw_html(&arena, page.summary));
+    bw_draw_repair_list(out, &arena, &page.repairs);
     bw_draw_fleet(out, &arena, &page);
     fputs(page.cards.count ? "<ul class=\"cards\">\n" : "", out);
     BW_EACH (card, page.cards)

@@ -8,7 +8,9 @@
 const char *bw_html(bw_arena *arena, const char *text);
 /* The division of a profiled program's time, its advice and its sites. */
 void bw_draw_program(FILE *out, bw_arena *arena, const bw_section *section);
-/* The grid of a fleet, and the entries of its hosts. */
+/* The table of open faults. */
+void bw_draw_repair_list(FILE *out, bw_arena *arena, const bw_repair_page *repairs);
+/* The grid of a fleet, the details of its faults, and the warnings of its hosts. */
 void bw_draw_fleet(FILE *out, bw_arena *arena, const bw_page *page);
 
 /* Each draws one inline SVG picture, or nothing. */

@@ -109,6 +109,30 @@ static json_t *outlier_value(const bw_problem *outlier) {
     return row ? with_identity(object, row) : object;
 }
 
+static json_t *repair_value(const bw_repair *repair) {
+    json_t *object = json_pack(
+        "{so so so so so so so so so so so so}", "host", text(repair->host), "card",
+        repair->card < 0 ? json_null() : json_integer(repair->card), "pci", text(repair->pci),
+        "slot", text(repair->slot), "serial", text(repair->serial), "problem",
+        text(repair->brief.problem), "action", text(repair->brief.action), "detail",
+        text(repair->detail), "first_seen", text(repair->first_seen), "file",
+        text(repair->run ? repair->run->file : NULL), "files",
+        many_values(&(bw_field){.type = BW_TEXT}, &repair->files), "retest", text(repair->retest));
+    if (!repair->cleared_by)
+        return object;
+    return with(with(object, "cleared_by", text(repair->cleared_by->file)), "outcome",
+                text(repair->outcome));
+}
+
+static json_t *with_repairs(json_t *document, const bw_repair_list *repairs) {
+    json_t *open = json_array(), *cleared = json_array();
+    BW_EACH (repair, repairs->open)
+        open = append(open, repair_value(repair));
+    BW_EACH (repair, repairs->cleared)
+        cleared = append(cleared, repair_value(repair));
+    return with(with(document, "problems", open), "cleared", cleared);
+}
+
 /* The runs are written one at a time, since a tree of thousands would take gigabytes. */
 static bool write_survey(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
@@ -119,8 +143,9 @@ static bool write_survey(FILE *out, const bw_report *report) {
         groups = append(groups, group_value(group));
     BW_EACH (outlier, found_outliers)
         outliers = append(outliers, outlier_value(outlier));
+    json_t *head = with_repairs(new_document(), &cluster.repairs);
     bw_arena_free(&arena);
-    json_t *head = with(with(new_document(), "groups", groups), "outliers", outliers);
+    head = with(with(head, "groups", groups), "outliers", outliers);
     head = with(head, "unreadable", many_values(&(bw_field){.type = BW_TEXT}, &report->unreadable));
     head = with(head, "missing_hosts",
                 many_values(&(bw_field){.type = BW_TEXT}, &report->missing_hosts));
@@ -139,7 +164,11 @@ static bool write_survey(FILE *out, const bw_report *report) {
 bool bw_write_json(FILE *out, const bw_report *report) {
     if (!bw_is_single(report))
         return write_survey(out, report);
-    return dump_document(out, run_document(report->runs.items));
+    bw_arena arena = {0};
+    bw_cluster cluster = bw_survey(&arena, report);
+    json_t *document = with_repairs(run_document(report->runs.items), &cluster.repairs);
+    bw_arena_free(&arena);
+    return dump_document(out, document);
 }
 
 bool bw_write_link_json(FILE *out, const bw_link *link, bw_verdict verdict, double gb_per_s,

@@ -35,7 +35,7 @@ static void put_grid(const terminal *t, const bw_section *section) {
             widths[i] = BW_MAX(widths[i], bw_width(line->items[i]));
         total += widths[i];
     }
-    size_t gap = total + 2 * (columns - 1) <= WIDTH ? 2 : 1;
+    size_t gap = total + 2 * (columns - 1) <= WIDTH || section->labels == columns ? 2 : 1;
     BW_EACH (line, section->lines) {
         size_t owed = 0; /* spaces are written only before text */
         for (size_t i = 0; i < columns; i++) {
@@ -223,10 +223,37 @@ static terminal open_terminal(FILE *out, bw_arena *arena) {
     return (terminal){out, arena, colour};
 }
 
+static void put_table(const terminal *t, const bw_section *table) {
+    if (!table->lines.count)
+        return;
+    put_title(t, table->caption, NULL);
+    put_grid(t, table);
+    fputc('\n', t->out);
+}
+
+void bw_put_repairs(FILE *out, bw_arena *arena, const bw_repair_page *page) {
+    terminal t = open_terminal(out, arena);
+    put_table(&t, &page->open);
+    BW_EACH (details, page->details) {
+        put_title(&t, details->heading, NULL);
+        BW_EACH (line, details->lines) {
+            put(&t, NULL, bw_format(arena, "  %s", *line));
+            fputc('\n', out);
+        }
+        if (details->retest) {
+            put(&t, NULL, bw_format(arena, "  Retest: %s", details->retest));
+            fputc('\n', out);
+        }
+    }
+    fputs(page->details.count ? "\n" : "", out);
+    put_table(&t, &page->cleared);
+}
+
 bool bw_write_table(FILE *out, const bw_report *report) {
     bw_arena arena = {0};
     terminal t = open_terminal(out, &arena);
     bw_page page = bw_make_page(&arena, report);
+    bw_put_repairs(out, &arena, &page.repairs);
     BW_EACH (card, page.cards) {
         size_t column = bw_width(card->label) + bw_width(card->state) + 3;
         put(&t, BOLD, card->label);

@@ -1,6 +1,5 @@
 /* The hosts of a fleet: a square for each GPU, and one entry for each host that has a warning. */
-#include "judge/fleet/open_faults.h"
-#include "judge/health/checks.h"
+
 #include "report/page/page.h"
 #include "util/index.h"
 
@@ -40,12 +39,9 @@ static host *host_of(fleet *f, const bw_run *run) {
 
 static void file_outlier(fleet *f, const bw_problem *outlier) {
     host *h = host_of(f, outlier->run);
-    const bw_health *health = outlier->card ? &outlier->card->health : &(bw_health){0};
-    const char *key =
-        health->state == BW_FAULTY && health->causes.count
-            ? bw_format(f->arena, "%d/%s", health->causes.items[0], bw_or(health->advice, ""))
-        : outlier->row && outlier->change_percent < 0 ? bw_row_name(f->arena, outlier->row)
-                                                      : outlier->text;
+    const char *key = outlier->row && outlier->change_percent < 0
+                          ? bw_row_name(f->arena, outlier->row)
+                          : outlier->text;
     cause *same = NULL;
     BW_EACH (known, h->causes)
         if (bw_is(known->key, key) && known->outliers.items[0]->run == outlier->run)
@@ -77,24 +73,13 @@ static const char *paragraph(bw_arena *arena, const cause *c) {
     bw_texts sentences = {0};
     BW_PUSH(arena, sentences,
             bw_format(arena, "%s%s (%s%s%.10s).", subject_of(arena, c),
-                      bw_outlier_text(arena, worst), bw_or(run->file, "this run"),
-                      run->time ? ", " : "", bw_or(run->time, "")));
+                      bw_outlier_text(arena, worst),
+                      bw_path_text(arena, bw_or(run->file, "this run")), run->time ? ", " : "",
+                      bw_or(run->time, "")));
     if (worst->cause)
         BW_PUSH(arena, sentences, worst->cause);
     if (card && card->health.advice && card->health.state < BW_HEALTHY)
         BW_PUSH(arena, sentences, card->health.advice);
-    BW_EACH (outlier, c->outliers) {
-        const bw_device_record *own = (*outlier)->card;
-        const char *place =
-            own && own->health.state == BW_FAULTY ? bw_place_text(arena, own) : NULL;
-        if (place)
-            BW_PUSH(arena, sentences,
-                    c->outliers.count == 1
-                        ? place
-                        : bw_format(arena, "GPU %" PRId64 ": %s", own->card, place));
-    }
-    if (worst->grave && run->file && (worst->implied || card))
-        BW_PUSH(arena, sentences, bw_way_out(arena, run, card));
     return bw_join(arena, &sentences, " ");
 }
 
@@ -118,11 +103,6 @@ static void add_cells(fleet *f, const bw_run *run) {
                                               BW_NAME(&card->health, state)),
                                     card->health.state, stands_out(h, card)}));
     }
-    BW_EACH (gpu, run->unseen)
-        if (bw_is_missing(run, gpu))
-            BW_PUSH(arena, h->entry.cells,
-                    ((bw_grid_cell){"?", bw_format(arena, "GPU %s unseen", gpu->pci), BW_NO_STATE,
-                                    false}));
 }
 
 static int by_label(const void *a, const void *b) {
@@ -137,19 +117,18 @@ void bw_add_hosts(bw_page *page, const bw_cluster *cluster) {
     bw_arena *arena = page->arena;
     fleet f = {.arena = arena};
     bw_problems outliers = bw_outliers_among(cluster->problems);
-    for (int faulty = 1; faulty >= 0; faulty--)
-        BW_EACH (outlier, outliers)
-            if (outlier->grave &&
-                faulty == (outlier->card && outlier->card->health.state == BW_FAULTY))
-                file_outlier(&f, outlier);
-    BW_EACH (name, cluster->present.report.missing_hosts) {
-        host *h = host_named(&f, *name);
-        h->rank = h->rank ? h->rank : ++f.entries;
-        h->entry.tone = BW_ALARM;
-        BW_PUSH(arena, h->entry.causes, "it gave no result.");
+    BW_EACH (repair, cluster->repairs.open) {
+        bw_host_entry *entry = &host_named(&f, repair->host)->entry;
+        entry->tone = BW_ALARM;
+        if (!entry->first_fault)
+            entry->first_fault = (size_t)(repair - cluster->repairs.open.items) + 1;
+        if (repair->kind == BW_MISSING_CARD)
+            BW_PUSH(arena, entry->cells,
+                    ((bw_grid_cell){"?", bw_format(arena, "GPU %s missing", bw_or(repair->pci, "")),
+                                    BW_NO_STATE, false}));
     }
     BW_EACH (outlier, outliers)
-        if (!outlier->grave)
+        if (!outlier->implied)
             file_outlier(&f, outlier);
     BW_EACH (run, cluster->present.report.runs)
         add_cells(&f, run);

@@ -99,6 +99,10 @@ bw_page bw_make_page(bw_arena *arena, const bw_report *report) {
     const bw_run *run = report->runs.items;
     page.subject = bw_format(arena, "%s%s%s", bw_run_name(arena, run), run->time ? ", " : "",
                              bw_or(run->time, ""));
+    if (run->file) {
+        bw_cluster cluster = bw_survey(arena, report);
+        page.repairs = bw_describe_repairs(arena, &cluster.repairs);
+    }
     page.cards = bw_list_cards(arena, run);
     page.footer = bw_footer(arena, run);
     if (run->program.framework)

@@ -53,8 +53,21 @@ typedef struct {
     bool stands_out;
 } bw_grid_cell;
 
+/* What follows the table, for one of its rows. No line of it may be wrapped. */
+typedef struct {
+    const char *heading;
+    bw_texts lines;
+    const char *retest; /* or NULL */
+} bw_repair_details;
+
+typedef struct {
+    bw_section open, cleared;
+    BW_LIST(bw_repair_details) details; /* one for each open fault */
+} bw_repair_page;
+
 typedef struct {
     const char *name;
+    size_t first_fault; /* its row in the repair list, from 1; or 0 */
     BW_LIST(bw_grid_cell) cells;
     bw_texts causes; /* each once, as a paragraph */
     bw_tone tone;
@@ -65,6 +78,7 @@ typedef struct {
     const char *subject; /* the host and the time, or the count of runs */
     const char *summary;
     bw_tone tone;
+    bw_repair_page repairs; /* of saved results */
     bw_card_lines cards;
     const char *footer;                     /* what a forum post or a return needs */
     BW_LIST(bw_host_entry) hosts;           /* of many runs, by name */
@@ -100,6 +114,7 @@ const char *bw_saving_text(bw_arena *arena, const bw_program *program, const bw_
 void bw_add_conclusion(bw_page *page, const bw_run *run);
 /* Its problem, behind the label of its row if it has one. */
 const char *bw_outlier_text(bw_arena *arena, const bw_problem *outlier);
+bw_repair_page bw_describe_repairs(bw_arena *arena, const bw_repair_list *list);
 void bw_add_hosts(bw_page *page, const bw_cluster *cluster);
 void bw_add_survey(bw_page *page, const bw_report *report);
 

@@ -37,7 +37,8 @@ void bw_add_survey(bw_page *page, const bw_report *report) {
     bw_arena *arena = page->arena;
     bw_cluster cluster = bw_survey(arena, report);
     const bw_report *present = &cluster.present.report;
-    size_t runs = report->runs.count, invalid = 0;
+    size_t runs = report->runs.count, invalid = 0,
+           outliers = bw_outliers_among(cluster.problems).count;
     add_groups(page, &cluster);
     BW_EACH (run, report->runs) {
         bw_section section =
@@ -47,6 +48,7 @@ void bw_add_survey(bw_page *page, const bw_report *report) {
         if (section.program)
             BW_PUSH(arena, page->sections, section);
     }
+    page->repairs = bw_describe_repairs(arena, &cluster.repairs);
     bw_add_hosts(page, &cluster);
     BW_EACH (file, report->unreadable)
         BW_PUSH(arena, page->notices, ((bw_notice){"unreadable", *file, BW_ALARM, false}));
@@ -56,9 +58,8 @@ void bw_add_survey(bw_page *page, const bw_report *report) {
 
     page->subject = bw_format(arena, "%zu run%s", runs, bw_plural(runs));
     page->summary =
-        bw_format(arena, "%s, %zu outlier%s.%s%s%s%s %s.", page->subject,
-                  bw_outliers_among(cluster.problems).count,
-                  bw_plural(bw_outliers_among(cluster.problems).count),
+        bw_format(arena, "%s, %zu outlier%s.%s%s%s%s%s %s.", page->subject, outliers,
+                  bw_plural(outliers), counted(arena, cluster.repairs.open.count, "open fault", ""),
                   counted(arena, runs - present->runs.count, "older run", " served as history"),
                   counted(arena, report->missing_hosts.count, "host", " gave no result"),
                   counted(arena, invalid, BW_INVALID_MARK " result", ""),
