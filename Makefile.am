@@ -10,7 +10,7 @@ EXTRA_DIST = packaging scripts
 # The program
 
 bin_PROGRAMS = bwtest
-bwtest_SOURCES = src/main.c src/events.h
+bwtest_SOURCES = src/main.c src/events.h src/python_frames.h src/staging.h
 bwtest_LDADD = libcore.la
 pkginclude_HEADERS = src/backend.h
 
@@ -50,23 +50,36 @@ libcore_la_SOURCES = \
 	src/run/supervisor.h src/run/task.c src/run/task.h src/run/timeouts.c src/run/timeouts.h \
 	src/run/worker.c src/run/worker.h src/run/worker_failure.c src/run/worker_failure.h \
 	src/program/advice/advisor.c src/program/advice/advisor.h src/program/advice/avoid_wait.c \
-	src/program/advice/faster_link.c src/program/advice/join_copies.c \
-	src/program/advice/keep_buffers.c src/program/advice/kind.h \
+	src/program/advice/faster_link.c src/program/advice/feed_faster.c \
+	src/program/advice/fewer_launches.c src/program/advice/host_work.c \
+	src/program/advice/join_copies.c src/program/advice/keep_buffers.c \
+	src/program/advice/kind.h src/program/advice/known_work.c src/program/advice/known_work.h \
 	src/program/advice/link_speeds.c src/program/advice/link_speeds.h \
 	src/program/advice/load_faster.c src/program/advice/move_less.c \
 	src/program/advice/overlap_copies.c src/program/advice/pin_memory.c \
-	src/program/advice/reuse_pinned.c src/program/advice/site_list.c \
-	src/program/advice/site_list.h src/program/conclusion.c src/program/conclusion.h \
+	src/program/advice/reuse_pinned.c src/program/advice/save_in_background.c \
+	src/program/advice/site_list.c src/program/advice/site_list.h src/program/conclusion.c \
+	src/program/conclusion.h src/program/idle_list.c src/program/idle_list.h \
 	src/program/process/call_sites.c src/program/process/call_sites.h \
+	src/program/process/descendants.c src/program/process/descendants.h \
+	src/program/process/environment.c src/program/process/environment.h \
 	src/program/process/event_buffer.c src/program/process/event_buffer.h \
 	src/program/process/forward_signals.c src/program/process/forward_signals.h \
-	src/program/process/launch.c src/program/process/launch.h src/program/process/symbols.c \
+	src/program/process/launch.c src/program/process/launch.h \
+	src/program/process/remote_python.c src/program/process/remote_python.h \
+	src/program/process/sampler.c src/program/process/sampler.h src/program/process/symbols.c \
 	src/program/process/symbols.h src/program/profile.c src/program/profile.h \
-	src/program/timeline/event_order.c src/program/timeline/event_order.h \
+	src/program/staged.c src/program/staged.h src/program/timeline/blame.c \
+	src/program/timeline/blame.h src/program/timeline/event_order.c \
+	src/program/timeline/event_order.h src/program/timeline/extent.c \
+	src/program/timeline/extent.h src/program/timeline/idle.c src/program/timeline/idle.h \
+	src/program/timeline/idle_totals.c src/program/timeline/idle_totals.h \
 	src/program/timeline/intervals.c src/program/timeline/intervals.h \
-	src/program/timeline/threads.c src/program/timeline/threads.h \
-	src/program/timeline/timeline.c src/program/timeline/timeline.h src/program/transfers.c \
-	src/program/transfers.h \
+	src/program/timeline/packages.c src/program/timeline/packages.h \
+	src/program/timeline/stacks.c src/program/timeline/stacks.h src/program/timeline/threads.c \
+	src/program/timeline/threads.h src/program/timeline/timeline.c \
+	src/program/timeline/timeline.h src/program/trace.c src/program/trace.h \
+	src/program/transfers.c src/program/transfers.h \
 	src/suites/bandwidth.c src/suites/concurrent.c src/suites/contention.c src/suites/host.c \
 	src/suites/host.h src/suites/job.c src/suites/job.h src/suites/latency.c src/suites/load.c \
 	src/suites/load.h src/suites/numa.c src/suites/overlap.c src/suites/paths.c \
@@ -128,7 +141,8 @@ libcore_la_SOURCES = \
 	src/util/mapping.h src/util/resources.c src/util/resources.h src/util/signals.c \
 	src/util/signals.h src/util/statistics.c src/util/statistics.h src/util/suspension.c \
 	src/util/suspension.h src/util/system.c src/util/system.h src/util/text.c src/util/text.h \
-	src/util/thread_pool.c src/util/thread_pool.h
+	src/util/thread_pool.c src/util/thread_pool.h \
+	watch/python_frames.c
 
 # The backends
 
@@ -187,19 +201,29 @@ backends/vulkan/kernels.inc: backends/vulkan/kernels.comp
 	$(AM_V_GEN)$(MKDIR_P) backends/vulkan && $(GLSLANG) --quiet --target-env vulkan1.1 \
 	  --vn kernel_code -o $@.new $(srcdir)/backends/vulkan/kernels.comp && mv $@.new $@
 
-# The module that a watched program loads. It links to no GPU library.
+# The modules that are loaded into other programs. They link to no GPU library.
 
 pkglib_LTLIBRARIES += watch/watch.la
 watch_watch_la_SOURCES = \
 	watch/call_sites.c watch/call_sites.h watch/cuda/calls.c watch/cuda/calls.h \
 	watch/cuda/cuda.c watch/cuda/cupti.c watch/cuda/cupti.h watch/libraries.c \
-	watch/libraries.h watch/python.c watch/python.h watch/record.c watch/record.h
+	watch/libraries.h watch/lookup.c watch/lookup.h watch/mpi.c watch/python.c watch/python.h \
+	watch/python_frames.c watch/record.c watch/record.h watch/shared_file.h watch/threads.c \
+	watch/threads.h
 watch_watch_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CPPFLAGS)
 watch_watch_la_LDFLAGS = $(MODULE_LDFLAGS) -Wl,-z,nodelete
 if HAVE_OPENCL
 watch_watch_la_SOURCES += \
-	watch/opencl/calls.c watch/opencl/commands.c watch/opencl/drivers.c watch/opencl/opencl.h
+	watch/opencl/calls.c watch/opencl/commands.c watch/opencl/drivers.c watch/opencl/opencl.h \
+	watch/opencl/queues.c
 endif
+
+pkglib_LTLIBRARIES += stage/stage.la
+stage_stage_la_SOURCES = stage/choice.c stage/choice.h stage/driver.c stage/driver.h \
+	stage/entries.c stage/helpers.c stage/helpers.h stage/ring.c stage/ring.h stage/stage.c \
+	stage/stage.h src/methods/stream_copy.c watch/lookup.c
+stage_stage_la_CPPFLAGS = $(AM_CPPFLAGS)
+stage_stage_la_LDFLAGS = $(MODULE_LDFLAGS) -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 
 # Documents and data
 
@@ -215,7 +239,7 @@ nobase_dist_doc_DATA = CONTRIBUTING.md LICENSE README docs/backends.md docs/buil
 	examples/load.cu examples/staged.cu
 EXTRA_DIST += data/bwtest.bash
 completiondir = $(datadir)/bash-completion/completions
-MODULES = bwtest-cuda bwtest-opencl bwtest-vulkan watch
+MODULES = bwtest-cuda bwtest-opencl bwtest-vulkan stage watch
 LEGACY_NAMES = bandwidthTest nvbandwidth oclBandwidthTest
 
 install-data-local:

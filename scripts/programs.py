@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Small programs for scripts/benchmark, each as first written and as mended.
+"""Small programs for scripts/benchmark, each as first written and as fixed.
 
-    programs.py NAME plain|mended [FILE]
+    programs.py NAME plain|fixed [FILE]
 
 Each makes its imports, and then waits for its input to end. It prints the seconds that its work
 took, and its peak memory in MiB. The line that bwtest should name ends in "# here"."""
@@ -38,7 +38,7 @@ def kernels(side: int = 4096, count: int = 2) -> Callable[[], Tensor]:
     return lambda: [matrix @ matrix for _ in range(count)][-1]
 
 
-def loss(mended: bool, milliseconds: float = 4, side: int = 4096, steps: int = 100) -> Work:
+def loss(fixed: bool, milliseconds: float = 4, side: int = 4096, steps: int = 100) -> Work:
     step = kernels(side)
 
     def work() -> None:
@@ -46,14 +46,14 @@ def loss(mended: bool, milliseconds: float = 4, side: int = 4096, steps: int = 1
         for _ in range(steps):
             prepare(milliseconds)
             value = step().sum()
-            total += value if mended else value.item()  # here
+            total += value if fixed else value.item()  # here
 
     torch.zeros((), device="cuda").add_(0 + step().sum())
     return work
 
 
-def nothing_to_prepare(mended: bool) -> Work:
-    return loss(mended, 0, 8192, 20)
+def nothing_to_prepare(fixed: bool) -> Work:
+    return loss(fixed, 0, 8192, 20)
 
 
 def launch_bound(_: bool) -> Work:
@@ -67,24 +67,24 @@ def server(_: bool) -> Work:
     return lambda: [(time.sleep(0.01), step().sum().item()) for _ in range(60)]
 
 
-def constant(mended: bool) -> Work:
+def constant(fixed: bool) -> Work:
     step, kept = kernels(), torch.tensor([2.0], device="cuda")
     step().mul_(kept)
 
     def work() -> None:
         for _ in range(100):
             prepare(4)
-            step().mul_(kept if mended else torch.tensor([2.0], device="cuda"))  # here
+            step().mul_(kept if fixed else torch.tensor([2.0], device="cuda"))  # here
 
     return work
 
 
-def mask(mended: bool) -> Work:
+def mask(fixed: bool) -> Work:
     step = kernels()
 
     def once() -> None:
         row = step()[0]
-        if mended:
+        if fixed:
             torch.where(row > 1000, row, 0).sum().clamp_(min=0)
         elif row[row > 1000].sum() < 0:  # here
             row.zero_()
@@ -93,73 +93,73 @@ def mask(mended: bool) -> Work:
     return lambda: [(prepare(4), once()) for _ in range(100)]
 
 
-def layers(mended: bool, mebibytes: int = 192, side: int = 4096) -> Work:
+def layers(fixed: bool, mebibytes: int = 192, side: int = 4096) -> Work:
     step, other = kernels(side), torch.cuda.Stream()
     host = torch.ones(mebibytes * MIB, dtype=torch.uint8).pin_memory()
-    cards = [host.cuda() for _ in range(2)]
+    buffers = [host.cuda() for _ in range(2)]
 
     def work() -> None:
         for turn in range(100):
-            if mended:
+            if fixed:
                 other.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(other if mended else None):
-                cards[turn % 2].copy_(host, non_blocking=True)  # here
+            with torch.cuda.stream(other if fixed else None):
+                buffers[turn % 2].copy_(host, non_blocking=True)  # here
             step()
             torch.cuda.current_stream().wait_stream(other)
 
     return work
 
 
-def table(mended: bool) -> Work:
+def table(fixed: bool) -> Work:
     step = kernels(count=1)
     host = torch.ones(768 * MIB, dtype=torch.uint8).pin_memory()
-    card = torch.empty_like(host, device="cuda")
+    on_gpu = torch.empty_like(host, device="cuda")
 
     def work() -> None:
         for turn in range(40):
-            if not (mended and turn):
-                card.copy_(host, non_blocking=True)  # here
+            if not (fixed and turn):
+                on_gpu.copy_(host, non_blocking=True)  # here
             step()
 
     return work
 
 
-def round_trip(mended: bool) -> Work:
+def round_trip(fixed: bool) -> Work:
     tensor = torch.ones(16 * MIB, device="cuda").add_(1)
-    return lambda: [(tensor if mended else tensor.cpu().cuda()).add_(1).shape for _ in range(30)]  # here
+    return lambda: [(tensor if fixed else tensor.cpu().cuda()).add_(1).shape for _ in range(30)]  # here
 
 
-def register(mended: bool) -> Work:
+def register(fixed: bool) -> Work:
     step, host = kernels(count=1), torch.ones(32 * MIB)
-    card, runtime = torch.empty_like(host, device="cuda"), torch.cuda.cudart()
+    on_gpu, runtime = torch.empty_like(host, device="cuda"), torch.cuda.cudart()
 
     def work() -> None:
         for turn in range(30):
-            if not (mended and turn):
+            if not (fixed and turn):
                 runtime.cudaHostRegister(host.data_ptr(), host.nbytes, 0)  # here
-            card.copy_(host)
+            on_gpu.copy_(host)
             step()
-            if not mended:
+            if not fixed:
                 runtime.cudaHostUnregister(host.data_ptr())  # here
 
     return work
 
 
-def download(mended: bool) -> Work:
+def download(fixed: bool) -> Work:
     tensor = torch.ones(64 * MIB, device="cuda")
 
     def work() -> None:
-        host = torch.empty_like(tensor, device="cpu", pin_memory=True) if mended else None
+        host = torch.empty_like(tensor, device="cpu", pin_memory=True) if fixed else None
         for _ in range(10):
             _ = host.copy_(tensor) if host is not None else tensor.cpu()  # here
 
     return work
 
 
-def small(mended: bool) -> Work:
+def small(fixed: bool) -> Work:
     host = torch.ones(4000, 1024).pin_memory()
-    card = torch.empty_like(host, device="cuda")
-    pairs = [(card, host)] if mended else list(zip(card, host))
+    on_gpu = torch.empty_like(host, device="cuda")
+    pairs = [(on_gpu, host)] if fixed else list(zip(on_gpu, host))
     return lambda: [to.copy_(source, non_blocking=True) for _ in range(20) for to, source in pairs]  # here
 
 
@@ -168,20 +168,20 @@ def tiny_kernels(_: bool, count: int = 150_000) -> Work:
     return lambda: any(value.add_(1) is None for _ in range(count))
 
 
-def tenfold(mended: bool) -> Work:
-    return tiny_kernels(mended, 1_500_000)
+def tenfold(fixed: bool) -> Work:
+    return tiny_kernels(fixed, 1_500_000)
 
 
-def graphs(mended: bool) -> Work:
-    graph, captured = torch.cuda.CUDAGraph(), tiny_kernels(mended, 500)
+def graphs(fixed: bool) -> Work:
+    graph, captured = torch.cuda.CUDAGraph(), tiny_kernels(fixed, 500)
     with torch.cuda.graph(graph):
         captured()
     return lambda: [(graph.replay(), captured) for _ in range(1500)]
 
 
-def second_thread(mended: bool) -> Work:
+def second_thread(fixed: bool) -> Work:
     step, other = kernels(count=8), torch.cuda.Stream()
-    batch = torch.empty(32 * MIB, pin_memory=mended).fill_(1)
+    batch = torch.empty(32 * MIB, pin_memory=fixed).fill_(1)
     batches: Queue[Tensor] = Queue(2)
 
     def feed() -> None:
@@ -198,14 +198,14 @@ def second_thread(mended: bool) -> Work:
     return work
 
 
-def get(mended: bool) -> Work:
+def get(fixed: bool) -> Work:
     import cupy
     import cupyx
 
     array = cupy.ones(32 * MIB, cupy.float32)
 
     def work() -> None:
-        host = cupyx.empty_like_pinned(array) if mended else None
+        host = cupyx.empty_like_pinned(array) if fixed else None
         for _ in range(16):
             array.get(out=host)  # here
 
@@ -219,24 +219,24 @@ def save(_: bool) -> Work:
     return lambda: save_file(tensors, sys.argv[3])
 
 
-def load(mended: bool) -> Work:
+def load(fixed: bool) -> Work:
     from safetensors.torch import load_file
 
     threads, chunk, size = 12, 8 * MIB, os.path.getsize(sys.argv[3])
-    ring = torch.empty(threads, chunk if mended else 1, dtype=torch.uint8).pin_memory()
+    ring = torch.empty(threads, chunk if fixed else 1, dtype=torch.uint8).pin_memory()
     torch.zeros(1).cuda()
 
-    def feed(card: Tensor, number: int) -> None:
+    def feed(on_gpu: Tensor, number: int) -> None:
         with open(sys.argv[3], "rb", buffering=0) as file, torch.cuda.stream(torch.cuda.Stream()):
             for start in range(number * chunk, size, threads * chunk):
                 count = os.preadv(file.fileno(), [ring[number].numpy()], start)
-                card[start : start + count].copy_(ring[number, :count])
+                on_gpu[start : start + count].copy_(ring[number, :count])
 
     def through_ring() -> None:
-        card = torch.empty(size, dtype=torch.uint8, device="cuda")
-        list(ThreadPoolExecutor(threads).map(feed, [card] * threads, range(threads)))
+        on_gpu = torch.empty(size, dtype=torch.uint8, device="cuda")
+        list(ThreadPoolExecutor(threads).map(feed, [on_gpu] * threads, range(threads)))
 
-    return through_ring if mended else lambda: load_file(sys.argv[3], device="cuda")  # here
+    return through_ring if fixed else lambda: load_file(sys.argv[3], device="cuda")  # here
 
 
 def language_model(name: str, **shape: int) -> Any:
@@ -248,11 +248,11 @@ def language_model(name: str, **shape: int) -> Any:
         return kind.from_config(config)
 
 
-def offload(mended: bool) -> Work:
+def offload(fixed: bool) -> Work:
     from accelerate import cpu_offload
 
     model = language_model("gpt2", n_layer=6, n_embd=2048, n_head=16, vocab_size=8192).eval()
-    weights = {k: v.cpu().pin_memory() if mended else v.cpu() for k, v in model.state_dict().items()}
+    weights = {k: v.cpu().pin_memory() if fixed else v.cpu() for k, v in model.state_dict().items()}
     cpu_offload(model.cpu(), torch.device("cuda"), state_dict=weights)
     tokens = torch.randint(8192, (2, 512), device="cuda")
 
@@ -265,7 +265,7 @@ def offload(mended: bool) -> Work:
     return lambda: passes(8)
 
 
-def train(model: Any, forward: Callable[[], Tensor], mended: bool, milliseconds: float) -> Work:
+def train(model: Any, forward: Callable[[], Tensor], fixed: bool, milliseconds: float) -> Work:
     optimizer = torch.optim.SGD(model.parameters(), 1e-4)
 
     def steps(count: int) -> None:
@@ -275,34 +275,34 @@ def train(model: Any, forward: Callable[[], Tensor], mended: bool, milliseconds:
             value.backward()
             optimizer.step()
             optimizer.zero_grad()
-            total += value.detach() if mended else value.item()  # here
+            total += value.detach() if fixed else value.item()  # here
             prepare(milliseconds)
 
     steps(2)
     return lambda: steps(20)
 
 
-def gpt2(mended: bool) -> Work:
+def gpt2(fixed: bool) -> Work:
     model = language_model("gpt2", n_layer=2, n_embd=2048, n_head=16, vocab_size=8192)
     tokens = torch.randint(8192, (8, 512), device="cuda")
-    return train(model, lambda: model(tokens).logits.mean(), mended, 30)
+    return train(model, lambda: model(tokens).logits.mean(), fixed, 30)
 
 
-def vit(mended: bool) -> Work:
+def vit(fixed: bool) -> Work:
     from torchvision.models import VisionTransformer
 
     with torch.device("cuda"):
         model, images = VisionTransformer(224, 16, 4, 12, 768, 3072), torch.rand(64, 3, 224, 224)
-    return train(model, lambda: model(images).mean(), mended, 30)
+    return train(model, lambda: model(images).mean(), fixed, 30)
 
 
-def bert(mended: bool) -> Work:
+def bert(fixed: bool) -> Work:
     model = language_model("bert", num_hidden_layers=2).eval().requires_grad_(False).half()
     tokens = torch.randint(8192, (64, 512), device="cuda")
     shape = model(tokens).last_hidden_state.shape
 
     def work() -> None:
-        host = torch.empty(shape, dtype=torch.half, pin_memory=True) if mended else None
+        host = torch.empty(shape, dtype=torch.half, pin_memory=True) if fixed else None
         for _ in range(40):
             states = model(tokens).last_hidden_state
             _ = states.cpu() if host is None else host.copy_(states)  # here
@@ -310,30 +310,36 @@ def bert(mended: bool) -> Work:
     return work
 
 
-def resnet(mended: bool) -> Work:
+def resnet(fixed: bool) -> Work:
     from torchvision.models import resnet50
 
-    images = torch.empty(256, 3, 224, 224, pin_memory=mended).fill_(1)
+    images = torch.empty(256, 3, 224, 224, pin_memory=fixed).fill_(1)
     loader = torch.utils.data.DataLoader([images] * 25, None, collate_fn=lambda batch: batch)
     with torch.device("cuda"):
         model = resnet50().eval().requires_grad_(False)
     model(torch.ones(images.shape, device="cuda"))
-    return lambda: [model(batch.to("cuda", non_blocking=mended)) for batch in loader]  # here
+    return lambda: [model(batch.to("cuda", non_blocking=fixed)) for batch in loader]  # here
 
 
 IMPORTS = {"get": "cupy", "offload": "accelerate", "vit": "torchvision", "resnet": "torchvision"}
-MODELS = {"gpt2": "gpt2", "offload": "gpt2", "bert": "bert"}
+IMPORTS.update({name: f"transformers.models.{model}.modeling_{model}" for name, model in [("gpt2", "gpt2"), ("bert", "bert")]})
+IMPORTS["offload"] += " " + IMPORTS["gpt2"]
 
-if __name__ == "__main__":
+
+def main(programs: dict[str, Any], imports: dict[str, str]) -> None:
     chosen = sys.argv[1]
-    __import__(IMPORTS.get(chosen, "torch"))
-    if chosen in MODELS:
-        __import__("transformers.models.{0}.modeling_{0}".format(MODELS[chosen]))
+    for module in imports.get(chosen, "").split():
+        __import__(module)
     print("ready", flush=True)
     sys.stdin.read()
-    timed = globals()[chosen](sys.argv[2] == "mended")
-    torch.cuda.synchronize()
+    timed = programs[chosen](sys.argv[2] == "fixed")
+    synchronize = torch.cuda.synchronize if torch.cuda.is_initialized() else lambda: None
+    synchronize()
     began = time.perf_counter()
     timed()
-    torch.cuda.synchronize()
+    synchronize()
     print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+
+
+if __name__ == "__main__":
+    main(globals(), IMPORTS)

@@ -42,11 +42,12 @@ AM_TESTS_ENVIRONMENT = export BWTEST_BUILD='$(abs_builddir)' CC='$(CC)' MAKE='$(
 TESTS = $(check_PROGRAMS)
 
 if HAVE_CMOCKA
-check_PROGRAMS = tests/unit/data.test tests/unit/host.test tests/unit/judge.test \
+check_PROGRAMS = tests/unit/data.test tests/unit/host.test tests/unit/idle.test tests/unit/judge.test \
 	tests/unit/parsers.test tests/unit/program.test tests/unit/rules.test tests/unit/thresholds.test
 LDADD = libcore.la $(CMOCKA_LIBS)
 tests_unit_data_test_SOURCES = tests/unit/data.c tests/unit/unit.h
 tests_unit_program_test_SOURCES = tests/unit/program.c
+tests_unit_idle_test_SOURCES = tests/unit/idle.c
 tests_unit_rules_test_SOURCES = tests/unit/rules.c
 tests_unit_host_test_SOURCES = tests/unit/host.c
 tests_unit_thresholds_test_SOURCES = tests/unit/thresholds.c
@@ -74,7 +75,8 @@ CLI_TESTS = \
 	tests/cli/test_recordings.py tests/cli/test_history.py \
 	tests/cli/test_vulkan.py tests/cli/test_reserve.py tests/cli/test_slot_cost.py \
 	tests/cli/test_open_faults.py tests/cli/test_boards.py tests/cli/test_last_line.py tests/cli/test_deploy.py \
-	tests/cli/test_repairs.py tests/cli/test_more_hardware.py
+	tests/cli/test_repairs.py tests/cli/test_more_hardware.py tests/cli/test_idle.py \
+	tests/cli/test_staging.py
 if HAVE_PYTHON
 TESTS += $(CLI_TESTS)
 endif
@@ -87,4 +89,4 @@ fuzz_LDFLAGS = -fsanitize=fuzzer
 CLEANFILES += fuzz
 
 EXTRA_DIST += $(CLI_TESTS) tests/cli/harness.py tests/cli/tap.py tests/cli/watching.py \
-	tests/data tests/links tests/programs
+	tests/data tests/links tests/programs tests/sim/driver.c

@@ -4,7 +4,6 @@
 #include "watch/record.h"
 
 #include <execinfo.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
@@ -41,18 +40,20 @@ void bw_prepare_call_sites(void) {
     (void)pthread_once(&once, prepare); /* call sites then stay unknown */
 }
 
-void bw_add_frame(bw_stack_text *call_site, const char *file, const char *function,
-                  uint64_t number) {
-    size_t room = sizeof call_site->text - 1 - call_site->bytes;
-    int bytes = snprintf(call_site->text + call_site->bytes, room, "%s%c%s%c%" PRIu64,
-                         *file ? file : "?", 0, function, 0, number);
-    if (bytes > 0 && (size_t)bytes < room)
-        call_site->bytes += (size_t)bytes + 1;
+void bw_add_frame(bw_stack_words *stack, const char *file, const char *function,
+                  const char *qualified, uint64_t number) {
+    int bytes = snprintf(stack->name, sizeof stack->name, "%s%c%s%c%s", *file ? file : "?", 0,
+                         function, 0, qualified);
+    if (bytes > 0 && (size_t)bytes < sizeof stack->name &&
+        stack->count < sizeof stack->words / sizeof *stack->words)
+        stack->words[stack->count++] = (uint64_t)bw_enter_name(stack->name, (size_t)bytes + 1)
+                                           << BW_FRAME_NAME_SHIFT |
+                                       (number & ((UINT64_C(1) << BW_FRAME_NAME_SHIFT) - 1));
 }
 
 typedef struct {
     uintptr_t address;
-    bw_stack_text *call_site;
+    bw_stack_words *stack;
 } search;
 
 static int add_if_inside(struct dl_phdr_info *module, size_t bytes, void *argument) {
@@ -63,7 +64,7 @@ static int add_if_inside(struct dl_phdr_info *module, size_t bytes, void *argume
         if (module->dlpi_phdr[i].p_type != PT_LOAD ||
             within - module->dlpi_phdr[i].p_vaddr >= module->dlpi_phdr[i].p_memsz)
             continue;
-        bw_add_frame(s->call_site, *module->dlpi_name ? module->dlpi_name : program_path, "",
+        bw_add_frame(s->stack, *module->dlpi_name ? module->dlpi_name : program_path, "", "",
                      within);
         return 1;
     }
@@ -72,42 +73,50 @@ static int add_if_inside(struct dl_phdr_info *module, size_t bytes, void *argume
 
 /* Without addresses, it is the call site in Python. Threads may have small stacks, so the text is
  * not kept there. */
-static uint16_t look_up(uint64_t hash, void *const *addresses, int count) {
+static uint16_t look_up(uint64_t hash, void *const *addresses, int count, bool needed) {
     _Atomic uint64_t *entry = &cache[hash % CACHED];
     uint64_t known = *entry;
     if (known >> 16 == hash >> 16)
         return (uint16_t)known;
-    bw_stack_text *call_site = malloc(sizeof *call_site);
-    if (!call_site)
+    if (!needed && bw_open_event_buffer()->call_site_count > BW_MOST_CALL_SITES / 4)
         return 0;
-    call_site->bytes = 1;
-    call_site->text[0] = addresses ? BW_NATIVE_STACK : BW_PYTHON_STACK;
+    bw_stack_words *stack = malloc(sizeof *stack);
+    if (!stack)
+        return 0;
+    stack->count = 1;
+    stack->words[0] = addresses ? BW_NATIVE_STACK : BW_PYTHON_STACK;
     if (!addresses)
-        bw_describe_python_stack(call_site);
+        bw_describe_python_stack(stack);
     for (int i = 0; i < count; i++) /* a return address lies behind its call */
-        (void)dl_iterate_phdr(add_if_inside, &(search){(uintptr_t)addresses[i] - 1, call_site});
-    call_site->text[call_site->bytes++] = '\0';
-    uint16_t number = bw_enter_call_site(call_site->text, call_site->bytes);
-    free(call_site);
+        (void)dl_iterate_phdr(add_if_inside, &(search){(uintptr_t)addresses[i] - 1, stack});
+    uint16_t number = bw_enter_call_site(stack->words, stack->count);
+    free(stack);
     *entry = hash >> 16 << 16 | number;
     return number;
 }
 
-uint16_t bw_this_call_site(bool may_sample) {
+static uint16_t native_call_site(bool needed) {
     void *addresses[NATIVE_FRAMES];
-    uint64_t hash = bw_hash_python_stack();
-    if (hash)
-        return look_up(hash, NULL, 0);
-    if (may_sample && ++sample.calls < sample.next)
-        return sample.call_site;
+    uint64_t hash = 0;
     int count = backtrace(addresses, NATIVE_FRAMES);
     for (int i = 0; i < count; i++)
         hash = bw_mix(hash, (uintptr_t)addresses[i]);
-    uint16_t call_site = look_up(hash, addresses, count);
-    if (may_sample &&
-        sample.calls > UNSAMPLED_CALLS) { /* unevenly, lest it keep step with a loop */
-        sample.call_site = call_site;
+    return look_up(hash, addresses, count, needed);
+}
+
+uint16_t bw_this_call_site(bool needed) {
+    uint64_t hash = bw_hash_python_stack();
+    return hash ? look_up(hash, NULL, 0, needed) : native_call_site(needed);
+}
+
+uint16_t bw_likely_call_site(bool *is_guess) {
+    uint64_t hash = bw_hash_python_stack();
+    *is_guess = !hash && ++sample.calls < sample.next;
+    if (hash)
+        return look_up(hash, NULL, 0, true);
+    if (*is_guess)
+        return sample.call_site;
+    if (sample.calls > UNSAMPLED_CALLS) /* unevenly, lest it keep step with a loop */
         sample.next = sample.calls + bw_mix(0, sample.calls) % MOST_SKIPPED_CALLS;
-    }
-    return call_site;
+    return sample.call_site = native_call_site(true);
 }

@@ -2,10 +2,8 @@
 #ifndef BW_LIBRARIES_H
 #define BW_LIBRARIES_H
 
-#include <stdbool.h>
+#include "watch/lookup.h"
 
-/* Sets the pointer at `slot`, and says whether the library has that symbol. */
-bool bw_look_up(void *library, const char *name, void *slot);
 /* The path of a loaded library that has these letters in it, or NULL. */
 const char *bw_loaded_library(const char *letters);
 /* Tells bwtest of the frameworks and the other GPU runtimes that are loaded. */

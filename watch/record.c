@@ -1,25 +1,16 @@
 #include "watch/record.h"
 
-#include "watch/call_sites.h"
+#include "watch/shared_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    CPU_READING_NANOSECONDS = 100000, /* a reading is a system call, so they are this far apart */
-    SHORT_CALL_NANOSECONDS = 8000,    /* one that waits for a GPU takes longer */
-    MOST_PROBES = 64,
-};
+enum { MOST_PROBES = 64 };
 
 /* The program's calls pass no argument of ours. */
 static struct {
@@ -28,42 +19,20 @@ static struct {
     _Atomic uint32_t process; /* its index plus 1, once it has one */
 } self = {.once = PTHREAD_ONCE_INIT};
 
-static _Thread_local struct {
-    uint32_t id;
-    uint64_t read_at;
-    int64_t asleep, asleep_at_return; /* the real time less its CPU time */
-} thread;
-
-static uint64_t read_clock(clockid_t clock) {
+uint64_t bw_read_clock(clockid_t clock) {
     struct timespec now = {0};
     return clock_gettime(clock, &now) == 0
                ? (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec
                : 0;
 }
 
-uint64_t bw_real_time(void) {
-    return read_clock(CLOCK_REALTIME);
-}
-
 static void become_new_process(void) {
     self.process = 0;
-    memset(&thread, 0, sizeof thread);
 }
 
 static void map_event_buffer(void) {
-    const char *path = secure_getenv(BW_EVENT_BUFFER_VARIABLE);
-    int file = path ? open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
-    struct stat status;
-    void *memory = MAP_FAILED;
-    if (file < 0)
-        return;
-    /* Only a sealable file is bwtest's, should another process have taken its number by now. */
-    if (fcntl(file, F_GET_SEALS) > 0 && fstat(file, &status) == 0 &&
-        status.st_size == sizeof(bw_event_buffer) &&
-        pthread_atfork(NULL, NULL, become_new_process) == 0)
-        memory = mmap(NULL, sizeof(bw_event_buffer), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
-    self.shared = memory == MAP_FAILED ? NULL : memory;
+    if (pthread_atfork(NULL, NULL, become_new_process) == 0)
+        self.shared = bw_map_shared_file(BW_EVENT_BUFFER_VARIABLE, sizeof *self.shared);
 }
 
 bw_event_buffer *bw_open_event_buffer(void) {
@@ -82,7 +51,7 @@ static int32_t launcher_rank(void) {
 }
 
 /* Beyond the most that are told apart, the newest processes share an entry. */
-static uint16_t this_process(void) {
+uint16_t bw_this_process(void) {
     uint32_t known = self.process;
     if (!known) {
         uint32_t index = self.shared->process_count++;
@@ -97,7 +66,7 @@ static uint16_t this_process(void) {
 
 void bw_record(bw_program_event event) {
     bw_event_buffer *shared = self.shared;
-    event.process = this_process();
+    event.process = bw_this_process();
     for (uint64_t number = shared->claimed;
          event.card < BW_UNKNOWN_CARD && event.start && event.start <= event.end;) {
         bw_slot *slot = &shared->ring[number % BW_RING_EVENTS];
@@ -113,34 +82,6 @@ void bw_record(bw_program_event event) {
         }
     }
     shared->lost++;
-}
-
-static int64_t time_asleep(uint64_t now) {
-    if (now - thread.read_at >= CPU_READING_NANOSECONDS) {
-        thread.read_at = now;
-        thread.asleep = (int64_t)(now - read_clock(CLOCK_THREAD_CPUTIME_ID));
-    }
-    return thread.asleep;
-}
-
-bw_call bw_begin_call(void) {
-    uint64_t now = bw_real_time();
-    int64_t asleep = time_asleep(now);
-    return (bw_call){now, thread.id ? asleep - thread.asleep_at_return : 0};
-}
-
-bw_program_event bw_end_call(bw_call call, bw_program_event event) {
-    int saved = errno;
-    event.start = call.start;
-    event.end = bw_real_time();
-    event.asleep = call.asleep;
-    event.thread = thread.id = thread.id ? thread.id : (uint32_t)syscall(SYS_gettid);
-    thread.asleep_at_return = time_asleep(event.end);
-    event.call_site = bw_this_call_site(event.kind == BW_COPY_CALL && !event.blocks &&
-                                        event.end - event.start < SHORT_CALL_NANOSECONDS);
-    bw_record(event);
-    errno = saved;
-    return event;
 }
 
 static uint64_t key_of(const void *data, size_t bytes) {
@@ -167,20 +108,23 @@ uint8_t bw_enter_card(const bw_card_name *name, const char *pci, int number) {
     return BW_UNKNOWN_CARD;
 }
 
-uint16_t bw_enter_call_site(const char *text, size_t bytes) {
+/* Counts the entry if it is new. */
+static uint16_t enter_text(bw_text_entry *table, size_t entries, const void *text, size_t bytes,
+                           _Atomic uint32_t *count) {
     bw_event_buffer *shared = self.shared;
     uint64_t key = key_of(text, bytes);
-    for (uint64_t probe = 0;
-         probe < MOST_PROBES && shared->text_bytes < BW_CALL_SITE_TEXT_BYTES / 8 * 7; probe++) {
-        uint16_t number = (uint16_t)(1 + (key + probe) % (BW_MOST_CALL_SITES - 1));
+    for (uint64_t probe = 0; probe < MOST_PROBES && shared->text_bytes < BW_TEXT_BYTES / 8 * 7;
+         probe++) {
+        uint16_t number = (uint16_t)(1 + (key + probe * (probe + 1) / 2) % (entries - 1));
         uint64_t found = 0;
-        if (atomic_compare_exchange_strong(&shared->call_sites[number].key, &found, key)) {
+        if (atomic_compare_exchange_strong(&table[number].key, &found, key)) {
             uint32_t offset = atomic_fetch_add(&shared->text_bytes, (uint32_t)bytes);
-            if (offset + bytes > BW_CALL_SITE_TEXT_BYTES)
+            if (offset + bytes > BW_TEXT_BYTES)
                 break;
             memcpy(shared->text + offset, text, bytes);
-            shared->call_sites[number].offset = offset;
-            shared->call_sites[number].bytes = (uint32_t)bytes;
+            table[number].offset = offset;
+            table[number].bytes = (uint32_t)bytes;
+            ++*count;
         }
         if (!found || found == key)
             return number;
@@ -189,12 +133,27 @@ uint16_t bw_enter_call_site(const char *text, size_t bytes) {
     return 0;
 }
 
+uint16_t bw_enter_call_site(const uint64_t *words, size_t count) {
+    return enter_text(self.shared->call_sites, BW_MOST_CALL_SITES, words, count * sizeof *words,
+                      &self.shared->call_site_count);
+}
+
+uint16_t bw_enter_name(const char *text, size_t bytes) {
+    return enter_text(self.shared->names, BW_MOST_NAMES, text, bytes, &self.shared->name_count);
+}
+
+uint32_t bw_enter_kernel_name(const char *name) {
+    bool has_room =
+        self.shared->name_count < BW_MOST_NAMES / 2 && self.shared->text_bytes < BW_TEXT_BYTES / 2;
+    return name && self.shared->wants_trace && has_room ? bw_enter_name(name, strlen(name) + 1) : 0;
+}
+
 void bw_hold_back(bw_recorder recorder, uint64_t since) {
-    self.shared->processes[this_process()].held_since[recorder] = since;
+    self.shared->processes[bw_this_process()].held_since[recorder] = since;
 }
 
 void bw_set_open(bool open) {
-    self.shared->processes[this_process()].open = open;
+    self.shared->processes[bw_this_process()].open = open;
 }
 
 void bw_report_problem(const char *format, ...) {

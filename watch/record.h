@@ -3,11 +3,12 @@
 #ifndef BW_RECORD_EVENTS_H
 #define BW_RECORD_EVENTS_H
 
+#include "watch/lookup.h"
+
 #include <events.h>
 #include <stdbool.h>
 #include <stddef.h>
-
-#define BW_EXPORT __attribute__((visibility("default")))
+#include <time.h>
 
 enum { BW_UNKNOWN_CARD = BW_MOST_USED_CARDS };
 
@@ -15,28 +16,26 @@ enum { BW_UNKNOWN_CARD = BW_MOST_USED_CARDS };
 bw_event_buffer *bw_open_event_buffer(void);
 /* Drops and counts the event if bwtest has fallen behind, or its GPU is unknown. */
 void bw_record(bw_program_event event);
-/* Records a call of this thread, which began with bw_begin_call and has just returned. */
-typedef struct {
-    uint64_t start;
-    int64_t asleep;
-} bw_call;
-bw_call bw_begin_call(void);
-bw_program_event bw_end_call(bw_call call, bw_program_event event);
+/* This process's index in the event buffer. */
+uint16_t bw_this_process(void);
 
 /* The index of a GPU in the event buffer, or BW_UNKNOWN_CARD. */
 uint8_t bw_enter_card(const bw_card_name *name, const char *pci, int number);
-/* The number of a call site, or 0 if there is no room. */
-uint16_t bw_enter_call_site(const char *text, size_t bytes);
+/* These two give its number, or 0 if there is no room. */
+uint16_t bw_enter_call_site(const uint64_t *words, size_t count);
+uint16_t bw_enter_name(const char *text, size_t bytes);
+/* 0 unless a trace is wanted. It leaves room for call sites. */
+uint32_t bw_enter_kernel_name(const char *name);
 void bw_hold_back(bw_recorder recorder, uint64_t since);
 void bw_set_open(bool open);
 /* Keeps the first problem for the report. */
 __attribute__((format(printf, 1, 2))) void bw_report_problem(const char *format, ...);
 
-uint64_t bw_real_time(void);
+/* In nanoseconds; 0 if the clock cannot be read. */
+uint64_t bw_read_clock(clockid_t clock);
 
-static inline uint64_t bw_mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
-    return hash ^ hash >> 29;
+static inline uint64_t bw_real_time(void) {
+    return bw_read_clock(CLOCK_REALTIME);
 }
 
 #endif

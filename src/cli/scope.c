@@ -53,14 +53,22 @@ static void warn(bw_arena *arena, bw_request *options, const char *name, const c
 }
 
 /* The program's transfers choose what is measured. */
-static const char *check_watching(bw_arena *arena, const bw_request *options) {
+static const char *check_program(bw_arena *arena, const bw_request *options) {
+    bool stages = options->accesses == BW_BIT(BW_ACCESS_STAGED);
     bw_texts allowed = bw_split(
         arena,
-        "output,format,json,csv,host,exclude,numa,samples,timeout,deadline,link,sysfs,trace,baseline",
+        stages
+            ? "output,format,json,csv,host,exclude,sysfs,access,threads"
+            : "output,format,json,csv,host,exclude,numa,samples,timeout,deadline,link,sysfs,trace,baseline",
         ',');
+    if (options->accesses && !stages)
+        return "a program can be run only with --access=staged, or be profiled without --access";
     BW_EACH (name, options->given)
         if (!bw_contains(&allowed, *name))
-            return bw_format(arena, "--%s cannot be combined with a program to profile", *name);
+            return bw_format(arena, "--%s cannot be combined with %s", *name,
+                             stages
+                                 ? "staging a program's copies, which profiles and measures nothing"
+                                 : "a program to profile");
     return NULL;
 }
 
@@ -73,7 +81,7 @@ const char *bw_check_scope(bw_arena *arena, bw_request *options) {
     bw_command_id job = options->command;
     bool measures = MEASURE & BW_BIT(job);
     if (job == BW_DO_PROFILE)
-        return check_watching(arena, options);
+        return check_program(arena, options);
     for (size_t i = 0; i < BW_COUNT(scopes); i++) {
         bw_texts names = bw_split(arena, scopes[i].names, ',');
         BW_EACH (name, names) {

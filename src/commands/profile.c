@@ -1,4 +1,4 @@
-/* bwtest -- PROGRAM: run it, measure the shapes of its transfers, and say what to change. */
+/* bwtest -- PROGRAM: profile it and say what to change, or else stage its copies. */
 #include "program/profile.h"
 #include "commands/commands.h"
 #include "commands/results.h"
@@ -7,6 +7,7 @@
 #include "program/conclusion.h"
 #include "program/process/forward_signals.h"
 #include "program/process/launch.h"
+#include "program/staged.h"
 #include "report/target.h"
 #include "run/origin.h"
 #include "run/runner.h"
@@ -21,7 +22,8 @@ enum { CANNOT_START = 127, DEADLINE_SECONDS = 20, SAVING_SECONDS = 10 };
 typedef struct {
     bw_results results;
     bw_run run;
-    bw_profile *profile; /* NULL if it could not be set up */
+    bw_profile *profile; /* NULL if it is not wanted, or could not be set up */
+    bw_staged_run staged;
     double saved_at;
 } session;
 
@@ -76,24 +78,42 @@ static void save_so_far(session *s, double seconds) {
     bw_arena_free(&scratch);
 }
 
-static bool keep_up(void *context, double seconds) {
+static double keep_up(void *context, double seconds) {
     session *s = context;
-    bool busy = s->profile && bw_read_events(s->profile, false);
-    if (s->profile && s->results.options->outputs.count &&
-        seconds - s->saved_at >= SAVING_SECONDS) {
+    double pause = bw_read_events(s->profile, false);
+    if (s->results.options->outputs.count && seconds - s->saved_at >= SAVING_SECONDS) {
         s->saved_at = seconds;
         save_so_far(s, seconds);
     }
-    return busy;
+    return pause;
+}
+
+static void begin_profile(bw_arena *arena, session *s, bw_launch *launch) {
+    int event_buffer;
+    s->profile = bw_begin_profile(arena, s->results.options->trace, &event_buffer);
+    if (!s->profile) {
+        BW_PUSH(arena, s->run.notes,
+                bw_format(arena, "The program could not be profiled: %s.", strerror(errno)));
+        return;
+    }
+    launch->variables = bw_profiling_variables(arena, event_buffer, &s->run.notes);
+    launch->gaps = &s->run.notes;
+    launch->meanwhile = keep_up;
+}
+
+static bool stages(const bw_request *options) {
+    return options->accesses == BW_BIT(BW_ACCESS_STAGED);
 }
 
 static bw_program_outcome run_program(bw_arena *arena, session *s) {
     const bw_request *options = s->results.options;
-    bw_launch launch = {.command = options->program, .meanwhile = keep_up, .context = s};
-    s->profile = bw_begin_profile(arena, options->trace, &launch.event_buffer);
-    if (!s->profile)
-        BW_PUSH(arena, s->run.notes,
-                bw_format(arena, "The program could not be profiled: %s.", strerror(errno)));
+    bw_launch launch = {.command = options->program, .context = s};
+    if (stages(options)) {
+        s->staged = bw_begin_staging(arena, options->threads);
+        launch.variables = s->staged.variables;
+    } else {
+        begin_profile(arena, s, &launch);
+    }
     BW_EACH (output, s->results.outputs) {
         bw_target target;
         if (bw_find_target(output->path, &target) == 0 && target.way == BW_DESCRIPTOR)
@@ -101,7 +121,7 @@ static bw_program_outcome run_program(bw_arena *arena, session *s) {
     }
     s->run.program.framework = BW_NO_CARD_USED;
     s->run.program.command = (bw_texts){options->program.items, 1, 1};
-    bw_program_outcome outcome = bw_run_program(arena, &launch, &s->run.notes);
+    bw_program_outcome outcome = bw_run_program(arena, &launch);
     s->run.complete = true;
     s->run.program.exit_status = bw_shell_status(outcome.status);
     s->run.program.seconds = outcome.seconds;
@@ -120,6 +140,15 @@ static bw_exit refuse_baseline(const bw_results *results) {
         "--baseline: a program needs one record with blocking_sites; make it with `bwtest --output=FILE.json -- PROGRAM`");
 }
 
+/* Only release 1.3 recorded blocking sites and no idle time. */
+static void compare_with_baseline(bw_arena *arena, session *s) {
+    const bw_run *before = s->results.earlier.runs.items;
+    bw_site_list sites = s->run.program.blocking_sites;
+    if (s->profile && !bw_known(before->program.idle_seconds))
+        sites = bw_blocking_sites_of_scripts(arena, s->profile);
+    bw_check_blocking_sites(arena, &s->run, &sites, before);
+}
+
 int bw_profile_command(bw_arena *arena, const bw_request *given) {
     bw_request options = *given;
     session s = {{.arena = arena, .options = &options}, .run = bw_new_run(arena, &options)};
@@ -132,15 +161,18 @@ int bw_profile_command(bw_arena *arena, const bw_request *given) {
         return CANNOT_START;
     }
     if (s.profile) {
-        (void)bw_read_events(s.profile, true); /* there may be none */
+        (void)bw_read_events(s.profile, true); /* there is no next call */
         options.used_cards = bw_cards_used(arena, s.profile);
         measure_shapes(arena, &options, &s.run);
         bw_describe_program(arena, s.profile, &options.used_cards, &s.run);
-        bw_end_profile(s.profile);
     }
+    if (stages(&options))
+        bw_describe_staging(&s.staged, &s.run.program);
     bw_judge_health(arena, &s.run);
     if (options.baseline && outcome.status == 0)
-        bw_check_blocking_sites(arena, &s.run, s.results.earlier.runs.items);
+        compare_with_baseline(arena, &s);
+    if (s.profile)
+        bw_end_profile(s.profile);
 
     bw_report report = {.runs = {&s.run, 1, 1}};
     bw_writer *write = options.format && !options.outputs.count && !bw_is(options.format, "table")

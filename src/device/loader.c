@@ -30,6 +30,7 @@ static bw_texts search_path(bw_arena *arena) {
         const char *home = dirname(executable);
         BW_PUSH(arena, directories, bw_format(arena, "%s/backends/.libs", home)); /* a build tree */
         BW_PUSH(arena, directories, bw_format(arena, "%s/watch/.libs", home));
+        BW_PUSH(arena, directories, bw_format(arena, "%s/stage/.libs", home));
         BW_PUSH(arena, directories,
                 bw_format(arena, "%s/%s", home, relative_module_directory(arena)));
     }

@@ -134,12 +134,14 @@
 #define BW_LOADING_GAP_SECONDS 0.5
 /* Converting what is loaded takes kernels for less than this share of the time. */
 #define BW_HARDLY_COMPUTING_SHARE 0.05
+/* Kernels that take this long between two uploads are a step of a loop. */
+#define BW_STEP_SECONDS 1e-3
 #define BW_IDLE_LINK_SHARE 0.5
 /* Copies at this share of the pinned bandwidth gain little from any other way of copying. */
 #define BW_FULL_RATE_SHARE 0.75
 /* In this share of an upload's time, the host cannot even have read its data. */
 #define BW_UNTOUCHED_SHARE 0.1
-/* What being watched adds to a small copy, in seconds and as the most of its time. Joining copies
+/* What profiling adds to a small copy, in seconds and as the most of its time. Batching copies
  * does not save that. */
 #define BW_PROFILED_COPY_SECONDS 2e-6
 #define BW_PROFILED_COPY_SHARE (1.0 / 3)
@@ -151,8 +153,21 @@
  */
 #define BW_WEIGHTY_SITE_SHARE 0.1
 #define BW_SAME_STEP_SHARE 0.25
-/* From this share of the working time, the host's own work is worth a sentence. */
-#define BW_HOST_BOUND_SHARE 0.25
+/* A shorter gap between a GPU's operations is the cost of launching them. */
+#define BW_LONG_GAP_SECONDS 1e-3
+/* A kernel takes up to this long from its launch to its start, even on an idle GPU. */
+#define BW_LAUNCH_LATENCY_SECONDS 10e-6
+/* What profiling adds to a launch, in seconds and as the most of its gap. */
+#define BW_PROFILED_LAUNCH_SECONDS 2e-6
+#define BW_PROFILED_LAUNCH_SHARE 0.5
+/* A library function gets an entry of its own from this share of the period. */
+#define BW_OWN_ENTRY_SHARE 0.05
+/* Start-up and shutdown each take this share of the busy time, and less than this of the period. */
+#define BW_PHASE_SHARE 0.1
+#define BW_SPREAD_SHARE 0.5
+/* Where this much of a line's idle time is at start-up, its first call does something else than the
+ * later ones. One of two checkpoints has only half. */
+#define BW_MOSTLY_START_UP_SHARE 0.6
 
 /* Loading a file. */
 

@@ -344,6 +344,21 @@ static const bw_field process_fields[] = {
 static const bw_shape process_shape = SHAPE(process_fields);
 #undef RECORD
 
+#define RECORD bw_idle_entry
+static const bw_field idle_fields[] = {
+    WORD(cause, BW_REQUIRED, bw_cause_words),
+    VALUE(seconds, BW_REAL, BW_REQUIRED),
+    VALUE(count, BW_INTEGER, 0),
+    VALUE(recurs, BW_FLAG, 0),
+    WORD(phase, BW_SPARSE, bw_phase_words),
+    OBJECT(site, BW_NULLABLE, site_shape),
+    OBJECT(previous_site, BW_NULLABLE | BW_SPARSE, site_shape),
+    VALUE(within, BW_TEXT, BW_SPARSE),
+    OBJECT(stack, BW_MANY, site_shape),
+};
+static const bw_shape idle_shape = SHAPE(idle_fields);
+#undef RECORD
+
 #define RECORD bw_advice
 static const bw_field advice_fields[] = {
     WORD(id, BW_REQUIRED, bw_change_words), VALUE(seconds_saved, BW_REAL, BW_REQUIRED),
@@ -353,16 +368,36 @@ static const bw_field advice_fields[] = {
 static const bw_shape advice_shape = SHAPE(advice_fields);
 #undef RECORD
 
+#define RECORD bw_staging
+static const bw_field staging_fields[] = {
+    VALUE(outcome, BW_TEXT, 0), VALUE(copies, BW_INTEGER, 0),      VALUE(bytes, BW_INTEGER, 0),
+    VALUE(seconds, BW_REAL, 0), VALUE(driver_seconds, BW_REAL, 0), VALUE(seconds_saved, BW_REAL, 0),
+};
+static const bw_shape staging_shape = SHAPE(staging_fields);
+#undef RECORD
+
 #define RECORD bw_program
 static const bw_field program_fields[] = {
-    WORD(framework, 0, bw_framework_words),      VALUE(command, BW_TEXT, BW_MANY),
-    VALUE(exit_status, BW_INTEGER, 0),           VALUE(seconds, BW_REAL, 0),
-    VALUE(active_seconds, BW_REAL, 0),           VALUE(link_busy_percent, BW_REAL, 0),
-    VALUE(working_seconds, BW_REAL, 0),          VALUE(computing_seconds, BW_REAL, 0),
-    VALUE(waiting_seconds, BW_REAL, 0),          OBJECT(processes, BW_MANY, process_shape),
-    VALUE(lost_records, BW_INTEGER, 0),          VALUE(partial, BW_FLAG, 0),
-    OBJECT(transfers, BW_MANY, transfers_shape), OBJECT(advice, BW_MANY, advice_shape),
+    WORD(framework, 0, bw_framework_words),
+    VALUE(command, BW_TEXT, BW_MANY),
+    VALUE(exit_status, BW_INTEGER, 0),
+    VALUE(seconds, BW_REAL, 0),
+    VALUE(active_seconds, BW_REAL, 0),
+    VALUE(link_busy_percent, BW_REAL, 0),
+    VALUE(working_seconds, BW_REAL, 0),
+    VALUE(computing_seconds, BW_REAL, 0),
+    VALUE(waiting_seconds, BW_REAL, 0),
+    OBJECT(processes, BW_MANY, process_shape),
+    VALUE(lost_records, BW_INTEGER, 0),
+    VALUE(partial, BW_FLAG, 0),
+    OBJECT(transfers, BW_MANY, transfers_shape),
+    OBJECT(advice, BW_MANY, advice_shape),
     OBJECT(blocking_sites, BW_MANY, site_shape),
+    VALUE(idle_pid, BW_INTEGER, BW_SPARSE),
+    VALUE(kernel_seconds, BW_REAL, 0),
+    VALUE(idle_seconds, BW_REAL, 0),
+    OBJECT(idle, BW_MANY, idle_shape),
+    OBJECT(staging, BW_NULLABLE | BW_SPARSE, staging_shape),
 };
 static const bw_shape program_shape = SHAPE(program_fields);
 #undef RECORD

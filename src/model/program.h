@@ -30,6 +30,26 @@ typedef struct {
 
 typedef BW_LIST(bw_program_site) bw_site_list;
 
+/* The idle time of one cause at one place. */
+typedef struct {
+    bw_cause cause;
+    bw_phase phase;
+    BW_FOREIGN_NAMES(*cause, *phase);
+    double seconds;
+    int64_t count; /* of gaps */
+    bool recurs;
+    bw_program_site site;          /* has no file for the remainder of a cause */
+    bw_program_site previous_site; /* where calls place the gaps: the one before them */
+    const char *within;            /* the library function that a reader would search for */
+    bw_site_list stack;
+
+    /* These are not saved. */
+    unsigned landmark;
+    double late_seconds, late_count; /* of the gaps before a kernel that was not queued yet */
+} bw_idle_entry;
+
+typedef BW_LIST(bw_idle_entry) bw_idle_list;
+
 typedef struct {
     bw_change id;
     BW_FOREIGN_NAMES(*id);
@@ -48,7 +68,24 @@ typedef struct {
     const char *device;
     int64_t pid;
     const bw_program_site *site; /* or NULL */
+    const char *name;            /* of a kernel, or NULL */
 } bw_traced_event;
+
+/* What the CPU did in a part of a long gap. */
+typedef struct {
+    uint64_t start, end;
+    int64_t pid;
+    bw_cause cause;
+    const char *place; /* or NULL */
+} bw_traced_gap;
+
+/* Of a program whose pageable copies were to be staged. */
+typedef struct {
+    const char *outcome; /* "staged", or why nothing was; NULL for any other program */
+    int64_t copies, bytes;
+    double seconds, driver_seconds; /* that they took, and would have taken */
+    double seconds_saved;           /* less the time to set up; it may be negative */
+} bw_staging;
 
 typedef struct {
     bw_framework framework;
@@ -59,15 +96,26 @@ typedef struct {
     double active_seconds;    /* from its first transfer to its last */
     double link_busy_percent; /* of those */
     double working_seconds, computing_seconds, waiting_seconds; /* of the GPU that waits most */
+    /* Of the process with the most recurring idle time, from its first GPU operation to its last.
+     */
+    int64_t idle_pid;
+    double kernel_seconds, idle_seconds;
+    bw_idle_list idle;
     int64_t lost_records;
     bool partial; /* some of its transfers were not seen */
     BW_LIST(bw_profiled_process) processes;
     bw_transfer_list transfers;
     BW_LIST(bw_advice) advice;
     bw_site_list blocking_sites;
-    BW_LIST(bw_traced_event) trace; /* not saved */
+    bw_staging staging;
+    BW_LIST(bw_traced_event) trace; /* these two are not saved */
+    BW_LIST(bw_traced_gap) traced_gaps;
 } bw_program;
 
+/* An installed package's file without the directory that holds the packages. */
+const char *bw_short_path(const char *file);
+/* "train.py:66". */
+const char *bw_line_text(bw_arena *arena, const bw_program_site *site);
 /* "train.py:66 in step". */
 const char *bw_site_text(bw_arena *arena, const bw_program_site *site);
 

@@ -69,7 +69,7 @@ typedef struct {
     bool whole_chase;       /* a pointer chase visits every compute unit, whatever `samples` is */
 
     const char *file;         /* for the load test */
-    bw_texts program;         /* to watch, with its arguments */
+    bw_texts program;         /* to run, with its arguments */
     bw_used_cards used_cards; /* by that program */
 
     bw_link link; /* its source is set when it was given */

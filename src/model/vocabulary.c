@@ -70,7 +70,12 @@ WORDS(change, [BW_PIN_MEMORY] = "pin-memory", [BW_REUSE_PINNED] = "reuse-pinned"
       [BW_JOIN_COPIES] = "join-copies", [BW_AVOID_WAIT] = "avoid-wait",
       [BW_OVERLAP_COPIES] = "overlap-copies", [BW_KEEP_BUFFERS] = "keep-buffers",
       [BW_LOAD_FASTER] = "load-faster", [BW_FASTER_LINK] = "faster-link",
-      [BW_MOVE_LESS] = "move-less");
+      [BW_MOVE_LESS] = "move-less", [BW_FEED_FASTER] = "feed-faster",
+      [BW_SAVE_IN_BACKGROUND] = "save-in-background", [BW_FEWER_LAUNCHES] = "fewer-launches",
+      [BW_HOST_WORK] = "host-work");
+WORDS(cause, [BW_IN_TRANSFER] = "transfer", [BW_IN_LAUNCH] = "launch", [BW_ON_CPU] = "cpu",
+      [BW_BLOCKED] = "blocked");
+WORDS(phase, [BW_START_UP] = "start-up", [BW_SHUTDOWN] = "shutdown");
 
 const char *bw_word_name(const bw_vocabulary *words, unsigned word, const char *foreign) {
     return word == BW_FOREIGN ? foreign : words->names[word];

@@ -207,8 +207,25 @@ typedef enum {
     BW_LOAD_FASTER,
     BW_FASTER_LINK,
     BW_MOVE_LESS,
+    BW_FEED_FASTER,
+    BW_SAVE_IN_BACKGROUND,
+    BW_FEWER_LAUNCHES,
+    BW_HOST_WORK,
     BW_CHANGE_END
 } bw_change;
+
+/* Why a profiled program's GPU is idle. */
+typedef enum {
+    BW_NO_CAUSE,
+    BW_IN_TRANSFER = BW_FIRST_WORD,
+    BW_IN_LAUNCH,
+    BW_ON_CPU,
+    BW_BLOCKED,
+    BW_CAUSE_END
+} bw_cause;
+
+/* When something happens that does not recur. */
+typedef enum { BW_RECURS, BW_START_UP = BW_FIRST_WORD, BW_SHUTDOWN, BW_PHASE_END } bw_phase;
 
 typedef struct {
     const char *const *names;
@@ -220,7 +237,7 @@ extern const bw_vocabulary bw_test_words, bw_verdict_words, bw_direction_words, 
     bw_access_words, bw_method_words, bw_state_words, bw_link_kind_words, bw_source_words,
     bw_left_out_words, bw_setting_words, bw_far_end_words, bw_type_words, bw_path_words,
     bw_clock_words, bw_stage_words, bw_throttled_words, bw_check_words, bw_chooser_words,
-    bw_framework_words, bw_change_words, bw_fabric_words;
+    bw_framework_words, bw_change_words, bw_cause_words, bw_phase_words, bw_fabric_words;
 
 /* NULL for no word, and `foreign` for BW_FOREIGN. */
 const char *bw_word_name(const bw_vocabulary *words, unsigned word, const char *foreign);

@@ -4,10 +4,11 @@
 
 #include "model/record.h"
 
-/* The sentences that follow its advice, or stand in for it. */
+/* The sentences that stand in for advice. */
 bw_texts bw_conclude_program(bw_arena *arena, const bw_program *program);
-/* Fails the run for each function that has more lines with a blocking copy than in `before`, and if
+/* Fails the run for each function that has more of these blocking sites than in `before`, and if
  * either was profiled only in part. */
-void bw_check_blocking_sites(bw_arena *arena, bw_run *run, const bw_run *before);
+void bw_check_blocking_sites(bw_arena *arena, bw_run *run, const bw_site_list *sites,
+                             const bw_run *before);
 
 #endif

@@ -1,8 +1,10 @@
 #include "util/mapping.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* A signal handler can reach nothing but a variable like this. */
 static struct {
@@ -40,4 +42,13 @@ void *bw_map_file(int file, uint64_t bytes) {
 bool bw_unmap_file(void) {
     bool restored = sigaction(SIGBUS, &mapped.before, NULL) == 0;
     return munmap(mapped.start, mapped.bytes) == 0 && restored && !mapped.failed;
+}
+
+void *bw_share_memory(const char *name, uint64_t bytes, int *descriptor) {
+    int file = *descriptor = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0 || ftruncate(file, (off_t)bytes) != 0 ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0)
+        return NULL;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return memory == MAP_FAILED ? NULL : memory;
 }

@@ -1,6 +1,7 @@
 #include "util/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,6 +9,10 @@
 
 bool bw_is(const char *a, const char *b) {
     return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+bool bw_matches(const char *pattern, const char *text) {
+    return text && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
 bool bw_contains(const bw_texts *list, const char *text) {

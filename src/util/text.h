@@ -17,6 +17,8 @@ static inline const char *bw_plural(size_t count) {
     return count == 1 ? "" : "s";
 }
 
+/* For a shell pattern with the extensions of ksh, such as @(a|b). NULL matches none. */
+bool bw_matches(const char *pattern, const char *text);
 bool bw_contains(const bw_texts *list, const char *text);
 /* Appends `text` unless it is there already, and says whether it did. */
 bool bw_add_once(bw_arena *arena, bw_texts *list, const char *text);

@@ -12,6 +12,7 @@ from watching import CUPTI, Watch, needs_cupti
 
 PROGRAMS = SOURCE / "tests/programs"
 OPENCL_LIBS = os.environ.get("BWTEST_OPENCL_LIBS", "-lOpenCL").split()
+CURRENT_OPENCL = os.environ.get("BWTEST_TEST_CURRENT_OPENCL")
 # The thread sanitizer of older compilers needs its addresses where it expects them.
 PLAIN_ADDRESSES = "setarch", platform.machine(), "-R"
 
@@ -53,6 +54,24 @@ class Native(Watch):
     def test_what_is_awkward_in_opencl(self):
         self.opencl_oddities()
 
+    def opencl_as_alone(self, *libraries, **env):
+        program = self.compile("alone", PROGRAMS / "opencl_as_alone.c", *libraries)
+        env = {"OCL_ICD_VENDORS": f"{self.dir}/icd/", **env}
+        alone, outcome = self.run_bwtest(program=program, **env), self.watch(program, **env)
+        self.assertEqual((outcome.out, alone.out.split()[-2:]), (alone.out, ["destroyed", "1"]))
+        self.assertEqual(sum(count for count, _ in outcome.kinds.values()), 1000)
+        self.assertEqual((outcome.program["blocking_sites"], outcome.program["partial"]), ([], False))
+
+    @needs_pocl_itself
+    def test_an_opencl_program_behaves_as_it_does_alone(self):
+        self.opencl_as_alone(*OPENCL_LIBS)
+
+    @unsanitized
+    @unittest.skipUnless(CURRENT_OPENCL, "needs a current PoCL and loader in BWTEST_TEST_CURRENT_OPENCL")
+    def test_so_does_one_whose_loader_would_build_its_own_table(self):
+        (self.dir / "icd/pocl.icd").write_text(f"{CURRENT_OPENCL}/lib/libpocl.so.2\n")
+        self.opencl_as_alone(f"{CURRENT_OPENCL}/lib/libOpenCL.so.1", f"-Wl,-rpath,{CURRENT_OPENCL}/lib")
+
     @needs_cupti
     @needs_pocl_itself
     @unsanitized
@@ -92,6 +111,31 @@ for _ in range(9): cl.enqueue_copy(queue, host, GPU)"""
         program = self.on_pocl(sys.executable, "-c", code).program
         self.assertEqual(program["framework"], "pyopencl")
         self.assertEqual({site["line"]: site["count"] for site in program["blocking_sites"]}, {4: 1, 5: 9})
+
+    @needs_pocl_itself
+    @unsanitized
+    @needs_module("pyopencl")
+    def test_the_advice_for_pyopencl_works_as_written(self):
+        code = """import numpy, pyopencl as cl, sys, time
+queue = cl.CommandQueue(cl.create_some_context(False))
+count = cl.Program(queue.context, "kernel void count(global int *n) { n[0]++; for (volatile int i = 0; i < 2e7; i++); }").build().count
+host, total, done = numpy.zeros(1, "i"), 0, None
+buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host)
+for _ in range(20):
+    end = time.time() + 0.01
+    while time.time() < end: pass
+    count(queue, (1,), None, buffer)
+    if not sys.argv[1:]:
+        cl.enqueue_copy(queue, host, buffer); total += host[0]
+        continue
+    if done:
+        done.wait(); total += host[0]
+    done = cl.enqueue_copy(queue, host, buffer, is_blocking=False)
+print(total + (done.wait() or host[0] if done else 0))"""
+        plain, fixed = (self.on_pocl(sys.executable, "-c", code, *words) for words in ([], ["fixed"]))
+        self.assertEqual((plain.out, fixed.out), ("210\n", "210\n"))
+        self.assertEqual([len(outcome.program["blocking_sites"]) for outcome in (plain, fixed)], [2, 1])
+        self.assertIn((8, "cpu"), [(entry["site"]["line"], entry["cause"]) for entry in plain.program["idle"] if entry["site"]])
 
     @needs_pocl_itself
     @unsanitized

@@ -24,10 +24,9 @@ def as_line(event):
 
 @needs_simulator
 class Recordings(Watch):
-    def test_each_gets_its_advice_and_about_what_mending_saved(self):
+    def test_each_gets_its_advice_and_about_what_the_fix_saved(self):
         sources = SOURCE / "tests/programs/replay.c", SOURCE / "watch/record.c"
-        (self.dir / "none.c").write_text("int bw_this_call_site(void) { return 0; }")
-        replay = self.compile("replay", *sources, self.dir / "none.c")
+        replay = self.compile("replay", *sources)
         expected = json.loads((SOURCE / "tests/data/recordings/expected.json").read_text())
         self.assertGreater(len(expected), 5)
         for name, right in expected.items():

@@ -2,17 +2,17 @@
 
 import json
 import os
+import pty
 import shutil
 import signal
 import subprocess
 import sys
 import time
+import unittest
 from pathlib import Path
 
 from harness import BUILD, BWTEST, FORMAT_1, unsanitized
-from watching import CUDA, Watch, needs_cupti
-
-PYTHONS = [sys.executable, *os.environ.get("BWTEST_TEST_PYTHONS", "").split()]
+from watching import CUDA, PYTHONS, Watch, needs_cupti
 
 
 def until(holds):
@@ -91,6 +91,35 @@ class TheProgramComesFirst(Watch):
             until(lambda: "T" not in state(pid) + state(process.pid))
             time.sleep(0.2)  # a continuation that is still on its way would undo the next stop
 
+    def test_one_that_makes_itself_a_group_keeps_the_terminal_and_its_ctrl_c(self):
+        def at_terminal(*command):
+            pid, terminal = pty.fork()
+            if not pid:
+                os.execve(BWTEST, [BWTEST, "--", *command], self.environment())
+            self.addCleanup(os.close, terminal)
+            until(lambda: os.tcgetpgrp(terminal) not in (0, pid))
+            return pid, terminal
+
+        signal.alarm(120)
+        self.addCleanup(signal.alarm, 0)
+        pid, terminal = at_terminal("timeout", "100", "grep", "-qm1", "fed")
+        os.write(terminal, b"fed\n")
+        self.assertEqual(os.waitpid(pid, 0)[1], 0)
+        code = "import os, time; os.setpgrp(); os.fork() or print(os.getpid(), flush=True); time.sleep(100)"
+        pid, terminal = at_terminal(sys.executable, "-c", code)
+        child = int(os.read(terminal, 99))
+        os.write(terminal, b"\x03")
+        self.assertEqual(os.WTERMSIG(os.waitpid(pid, 0)[1]), signal.SIGINT)
+        until(lambda: state(child) == "Z")
+
+    @unsanitized
+    @unittest.skipUnless(shutil.which("musl-gcc"), "needs musl-gcc")
+    def test_a_musl_program_runs(self):
+        (self.dir / "m.c").write_text("int main(void) { return 7; }")
+        subprocess.run(["musl-gcc", "m.c", "-o", "m"], cwd=self.dir, check=True)
+        for command in ["./m"], ["sh", "-c", "./m"]:
+            self.assertRegex(self.watch(*command, status=7).err, "^bwtest: ")
+
     def test_its_reader_sees_it_close_its_output(self):
         process, pid = self.start("os.close(1); os.read(0, 1)")
         self.assertEqual((process.stdout.read(), state(pid) != "Z"), (b"", True))
@@ -155,9 +184,9 @@ class Cuda(Watch):
 
     def test_sites_in_each_python(self):
         (self.dir / "site-packages").mkdir()
-        (self.dir / "site-packages/lib.py").write_text("def item(read):\n    read(b'', 9999)\n")
+        (self.dir / "site-packages/torch.py").write_text("def item(read):\n    read(b'', 9999)\n")
         code = """import threading
-sys.path.append("site-packages"); start(); import lib
+sys.path.append("site-packages"); start(); import torch as lib
 def \u00e9tape():
     for _ in range(200):
         lib.item(cuda.sim_read_result)  # <b>
@@ -170,12 +199,12 @@ thread.start(); \u00e9tape(); thread.join()"""
             sites = self.cuda(code, python=python, file=file).program["blocking_sites"]
             self.assertEqual(
                 sorted((s["file"], s["line"], s["function"], s["count"], s.get("library")) for s in sites),
-                [(file, 16, "\u00e9tape", 200, "lib.py:2 in item"), (file, 18, "__init__", 100, None)],
+                [(file, 16, "\u00e9tape", 200, "torch.py:2 in item"), (file, 18, "__init__", 100, None)],
                 python,
             )
         page = self.run_bwtest("--report", "r.json", "--format=html").out
         self.assertIn("lib.item(cuda.sim_read_result)  # &#60;b&#62;", page)
-        self.assertIn("waiting for transfers", page)
+        self.assertIn("transfers: ", page)
 
     def test_the_gate(self):
         read = "    cuda.sim_read_result(b'', 9999)\n"
@@ -214,7 +243,7 @@ os.rename("r.json", "so-far.json"); print("opened" in open(os.environ["BWTEST_SI
     def test_events_that_come_too_fast_are_counted(self):
         code = "start(); os.kill(os.getppid(), 19); copies(1, 1, 150000, 8, 1); flushed(); os.kill(os.getppid(), 18)"
         outcome = self.cuda(code)
-        self.assertEqual((outcome.program["lost_records"], outcome.program["partial"]), (300000 - 2**18, True))
+        self.assertEqual((outcome.program["lost_records"], outcome.program["partial"]), (300001 - 2**18, True))
 
     def test_threads_children_and_cards_are_all_counted(self):
         code = """

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import unittest
 
 from harness import BUILD, SANITIZED, SOURCE, Case
@@ -11,6 +12,7 @@ CUPTI = BUILD / "tests/sim/.libs/cupti.so"
 needs_cupti = unittest.skipUnless(
     CUPTI.exists() and b"sim_copies" in CUPTI.read_bytes(), "needs CUPTI's headers"
 )
+PYTHONS = [sys.executable, *os.environ.get("BWTEST_TEST_PYTHONS", "").split()]
 CC = os.environ.get("CC", "cc").split()
 
 # It starts CUDA as the driver does. The simulator's pinned copies give 26.8 GB/s, and others 7.9.

@@ -25,6 +25,8 @@ static const char *const names[] = {
     [CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize] = "cuStreamSynchronize",
     [CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2] = "cuMemcpyDtoH_v2",
     [CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2] = "cuMemcpyHtoDAsync_v2",
+    [CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] = "cuLaunchKernel",
+    [CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch] = "cuGraphLaunch",
     [CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged] = "cuMemAllocManaged"};
 enum { CALLS = sizeof names / sizeof *names };
 
@@ -36,7 +38,7 @@ static struct {
     uint8_t *buffer;
     size_t bytes, used;
     atomic_size_t dropped;
-    _Atomic uint64_t clock;
+    _Atomic uint64_t clock, busy_until;
     _Atomic uint32_t last_id;
     atomic_bool enabled, subscribed, called[CALLS];
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -44,6 +46,7 @@ static struct {
 static uint64_t now(void) {
     struct timespec time = {0};
     clock_gettime(CLOCK_REALTIME, &time);
+    time.tv_sec -= sim_flag("cupti-own-clock") ? 1000000000 : 0;
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
@@ -133,6 +136,44 @@ void sim_read_result(const char *kernel, long nanoseconds) {
     call(CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2, CUPTI_API_EXIT, 0, id);
 }
 
+/* Queues a kernel, or a graph of several, on a GPU that works in real time. A kernel that overlaps
+ * starts halfway through the one before it. */
+void sim_launch(long nanoseconds, int count, bool overlaps);
+void sim_launch(long nanoseconds, int count, bool overlaps) {
+    enum { GAP_NANOSECONDS = 2000 };
+    CUpti_CallbackId number =
+        count > 1 ? CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch : CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
+    uint32_t id = ++state.last_id;
+    call(number, CUPTI_API_ENTER, 0, id);
+    call(number, CUPTI_API_EXIT, 0, id);
+    for (uint64_t start = now(); count > 0; count--) {
+        start = (start > state.busy_until ? start : state.busy_until) + GAP_NANOSECONDS;
+        start -= overlaps ? (uint64_t)nanoseconds / 2 : 0;
+        state.busy_until = start + (uint64_t)nanoseconds;
+        add((any_record){.kernel = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                    .start = start,
+                                    .end = state.busy_until,
+                                    .correlationId = id,
+                                    .name = "_Z5scalePfi"}});
+    }
+}
+
+/* It spins, as the driver does. */
+void sim_synchronize(void);
+void sim_synchronize(void) {
+    uint32_t id = ++state.last_id;
+    call(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, CUPTI_API_ENTER, 0, id);
+    while (now() < state.busy_until)
+        continue;
+    call(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, CUPTI_API_EXIT, 0, id);
+}
+
+/* Keeps the stream from running anything for so long, as a host function would. */
+void sim_stall(long nanoseconds);
+void sim_stall(long nanoseconds) {
+    state.busy_until = now() + (uint64_t)nanoseconds;
+}
+
 /* It only tells of the call, and allocates nothing. */
 void sim_use_managed(void);
 void sim_use_managed(void) {
@@ -165,6 +206,11 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
     state.enabled = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp) {
+    *timestamp = now();
     return CUPTI_SUCCESS;
 }
 

@@ -182,6 +182,7 @@ TEST(data_that_comes_straight_back) {
             common = (bw_program_event){.id = common.id + 1,
                                         .direction = i % 2 ? BW_H2D : BW_D2H,
                                         .memory = BW_PAGEABLE,
+                                        .blocks = true,
                                         .address = 4096 + (i % 2 ? other : 0)};
             add(BW_COPY_CALL, now, 10);
             common.bytes = 100 * (uint64_t)MB;
@@ -211,6 +212,47 @@ TEST(loading_leaves_the_link_idle) {
             copy(BW_H2D, BW_PINNED, 50 * MB, 1, -1), now += slow ? 400 : 9;
         expect(BW_LOAD_FASTER, slow ? 0 : 341, 0); /* at 0.1 GB/s, the host is making the data */
     }
+}
+
+TEST(frames_and_batches_are_no_loading) {
+    begin();
+    for (int i = 0; i < 100; i++) {
+        common.asleep = 25000000;
+        copy(BW_H2D, BW_PINNED, 24 * MB, 0.5, -1), kernel(0.1), now += 25;
+    }
+    expect_nothing();
+    begin();
+    for (int i = 0; i < 100; i++) {
+        for (int image = 0; image < 8; image++)
+            copy(BW_H2D, BW_PINNED, 10 * MB, 0.2, -1), now += 8;
+        kernel(2);
+    }
+    expect_nothing();
+}
+
+TEST(copies_that_overlap_are_counted_once) {
+    for (int inner_end = 6; inner_end <= 12; inner_end += 6) {
+        begin();
+        copy(BW_H2D, BW_PINNED, 100 * MB, 10, -1), now -= 6;
+        copy(BW_D2H, BW_PINNED, 10 * MB, inner_end - 4, -1);
+        bw_settle_order(order, UINT64_MAX);
+        assert_near(gpu_number(0).timeline->transfer_seconds * 1e3, fmax(inner_end, 10));
+    }
+}
+
+TEST(a_copy_at_shutdown_ranks_last) {
+    bw_profiled_gpus gpus = {0};
+    bw_run run = {.program.framework = BW_PLAIN_CUDA};
+    begin(), read_losses(101, 5, 5, 1, 0);
+    common.call_site = 2;
+    for (int i = 0; i < 20000; i++)
+        copy(BW_D2H, BW_PINNED, 100, 0.002, 0), now += 0.008;
+    bw_settle_order(order, UINT64_MAX);
+    BW_PUSH(&arena, gpus, gpu_number(0));
+    bw_advise_program(&arena, advisor, &gpus, &(bw_site_source){line_seven, NULL}, &run);
+    const bw_advice *advice = run.program.advice.items;
+    assert_true(run.program.advice.count == 2 && advice[0].id == BW_AVOID_WAIT &&
+                advice[1].seconds_saved > advice[0].seconds_saved);
 }
 
 TEST(processes_that_share_a_card_save_its_time_once) {
@@ -276,6 +318,7 @@ MAIN(CASE(a_wait_costs_what_the_host_could_have_run_ahead), CASE(harmless_waits)
      CASE(copies_that_take_turns_with_kernels), CASE(copies_beside_kernels_cost_nothing),
      CASE(downloads_into_new_pages_are_told_by_their_rate), CASE(data_that_comes_straight_back),
      CASE(buffers_count_when_they_are_obtained_again), CASE(loading_leaves_the_link_idle),
-     CASE(processes_that_share_a_card_save_its_time_once),
+     CASE(frames_and_batches_are_no_loading), CASE(copies_that_overlap_are_counted_once),
+     CASE(a_copy_at_shutdown_ranks_last), CASE(processes_that_share_a_card_save_its_time_once),
      CASE(of_several_cards_the_one_that_gains_most_counts),
      CASE(no_events_give_a_saving_beyond_the_time_there_is))

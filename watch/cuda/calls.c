@@ -1,12 +1,13 @@
 #include "watch/cuda/calls.h"
 
 #include "watch/libraries.h"
-#include "watch/record.h"
+#include "watch/threads.h"
 
 #include <dlfcn.h>
 #include <fnmatch.h>
 
-enum { MOST_CALLS = 2048, ONLY_NOTED = BW_EVENT_KINDS };
+enum { MOST_CALLS = 2048, LAUNCH_BITS = 17 };
+enum { ONLY_NOTED = BW_EVENT_KINDS, LAUNCH, GRAPH_LAUNCH };
 
 /* The first pattern that fits a call's name counts. */
 static const struct meaning {
@@ -26,6 +27,8 @@ static const struct meaning {
     {"cuMem@(Alloc_v2|AllocPitch_v2|Create)", BW_ALLOCATE_CALL, BW_DEVICE_MEMORY, false, 0},
     {"cuMem@(Free_v2|Release)", BW_FREE_CALL, BW_DEVICE_MEMORY, false, 0},
     {"cuMemAllocManaged", ONLY_NOTED, BW_MANAGED, false, 0},
+    {"cu@(Launch?(Cooperative)Kernel|MemsetD)*", LAUNCH, 0, false, 0},
+    {"cuGraphLaunch*", GRAPH_LAUNCH, 0, false, 0},
 };
 
 static struct {
@@ -35,6 +38,11 @@ static struct {
     int (*get_name)(char *, int, int);
     int (*get_address)(char *, int, int);
     _Atomic uint8_t cards[BW_MOST_USED_CARDS]; /* each index plus 1, once it is known */
+    /* The latest calls that queued work, by a hash of their ids. */
+    struct launch {
+        _Atomic uint64_t id_and_thread, queued_at;
+        _Atomic uint16_t call_site;
+    } launches[1 << LAUNCH_BITS];
 } calls;
 
 static _Thread_local struct {
@@ -74,27 +82,68 @@ static bool find_card(const bw_cupti_call *call) {
     return thread.has_card;
 }
 
+static struct launch *launch_of(uint32_t id) {
+    return &calls.launches[id * UINT32_C(0x9E3779B9) >> (32 - LAUNCH_BITS)];
+}
+
+static void keep_launch(uint32_t id, bw_program_event kernel) {
+    struct launch *launch = launch_of(id);
+    atomic_store_explicit(&launch->queued_at, kernel.queued_at, memory_order_relaxed);
+    atomic_store_explicit(&launch->call_site, kernel.call_site, memory_order_relaxed);
+    atomic_store_explicit(&launch->id_and_thread, (uint64_t)id << 32 | kernel.launcher,
+                          memory_order_release);
+}
+
+bw_program_event bw_find_launch(uint32_t id) {
+    const struct launch *launch = launch_of(id);
+    uint64_t known = launch->id_and_thread;
+    if (known >> 32 != id)
+        return (bw_program_event){.kind = BW_KERNEL_RAN};
+    return (bw_program_event){.kind = BW_KERNEL_RAN,
+                              .queued_at = launch->queued_at,
+                              .launcher = (uint32_t)known,
+                              .call_site = launch->call_site};
+}
+
+static void end_call(const struct meaning *meaning, const bw_cupti_call *call) {
+    const uintptr_t *parameters = meaning->host ? call->parameters : NULL;
+    if (!find_card(call))
+        return;
+    bw_program_event ended = bw_end_call(
+        thread.call, (bw_program_event){.kind = meaning->kind,
+                                        .memory = meaning->memory,
+                                        .blocks = meaning->blocks,
+                                        .card = thread.card,
+                                        .address = parameters ? parameters[meaning->host - 1] : 0,
+                                        .id = call->call});
+    if (meaning->kind == BW_COPY_CALL) /* one within a GPU counts as a kernel */
+        keep_launch(call->call, (bw_program_event){.queued_at = ended.end,
+                                                   .launcher = ended.thread,
+                                                   .call_site = ended.call_site});
+}
+
+/* A kernel is queued when its launch returns. A graph's kernels start while its launch goes on. */
 static void take_call(void *argument, uint32_t domain, uint32_t number, const bw_cupti_call *call) {
     const struct meaning *meaning =
         domain == CUPTI_DRIVER_CALLS && number < MOST_CALLS ? calls.meanings[number] : NULL;
     (void)argument;
     if (!meaning)
         return;
+    if (meaning->kind == LAUNCH || meaning->kind == GRAPH_LAUNCH) {
+        if (call->returning == (meaning->kind == LAUNCH))
+            keep_launch(call->call, bw_note_launch());
+        return;
+    }
     if (meaning->kind == ONLY_NOTED) {
         bw_open_event_buffer()->uses |= BW_USES_MANAGED;
-    } else if (!call->returning) {
-        if (thread.depth++ == 0)
-            thread.call = bw_begin_call();
-    } else if (thread.depth > 0 && --thread.depth == 0 && find_card(call)) {
-        const uintptr_t *parameters = meaning->host ? call->parameters : NULL;
-        bw_end_call(thread.call,
-                    (bw_program_event){.kind = meaning->kind,
-                                       .memory = meaning->memory,
-                                       .blocks = meaning->blocks,
-                                       .card = thread.card,
-                                       .address = parameters ? parameters[meaning->host - 1] : 0,
-                                       .id = call->call});
+        return;
     }
+    if (!call->returning && thread.depth++ == 0)
+        thread.call = bw_begin_call();
+    if (meaning->kind == BW_COPY_CALL || meaning->kind == BW_SYNC_CALL)
+        bw_set_waiting(!call->returning);
+    if (call->returning && thread.depth > 0 && --thread.depth == 0)
+        end_call(meaning, call);
 }
 
 int bw_subscribe_to_calls(const bw_cupti *cupti, void **subscriber) {

@@ -3,7 +3,7 @@
 #include "watch/call_sites.h"
 #include "watch/cuda/calls.h"
 #include "watch/libraries.h"
-#include "watch/record.h"
+#include "watch/threads.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -17,6 +17,8 @@ enum {
     BUFFER_BYTES = 1 << 20, /* some thousands of records */
     MOST_BUFFERS = 48,      /* beyond them, CUPTI drops records and counts those */
     FLUSH_NANOSECONDS = 50000000,
+    CLOCK_READINGS = 4,
+    EAGER_UPLOAD_BYTES = 64 << 10, /* the driver takes a pageable upload this small at once */
 };
 
 static const int kinds[] = {CUPTI_KIND_COPY, CUPTI_KIND_PEER_COPY, CUPTI_KIND_FILL,
@@ -43,40 +45,69 @@ static bw_memory memory_kind_of(uint8_t kind) {
                                                        : BW_PAGEABLE;
 }
 
+/* What turns CUPTI's times into ours. Its clock is another one under WSL2. */
+static uint64_t clock_offset(void) {
+    uint64_t offset = 0, least_doubt = UINT64_MAX;
+    for (int i = 0; i < CLOCK_READINGS; i++) {
+        uint64_t before = bw_real_time(), theirs = 0;
+        if (recorder.cupti.read_clock(&theirs) != CUPTI_OK)
+            return 0;
+        uint64_t after = bw_real_time();
+        if (theirs >= before && theirs <= after)
+            return 0;
+        if (after - before < least_doubt) {
+            least_doubt = after - before;
+            offset = before + least_doubt / 2 - theirs;
+        }
+    }
+    return offset;
+}
+
+static void record_work(bw_program_event event, uint64_t start, uint64_t end, uint64_t offset) {
+    event.start = start ? start + offset : 0;
+    event.end = end ? end + offset : 0;
+    bw_record(event);
+}
+
 /* A fill, or a copy within a GPU, keeps it busy as a kernel does. */
-static void record_copy(const bw_cupti_copy *record) {
+static void record_copy(const bw_cupti_copy *record, uint64_t offset) {
     enum { TO_DEVICE = 1, TO_HOST, TO_ARRAY, FROM_ARRAY, WITHIN_HOST = 9, TO_PEER };
     uint8_t kind = record->kind == CUPTI_KIND_FILL ? 0 : record->copy.kind;
     bool up = kind == TO_DEVICE || kind == TO_ARRAY, down = kind == TO_HOST || kind == FROM_ARRAY;
-    bool counts =
-        record->kind == CUPTI_KIND_COPY && recorder.cupti.version >= CUPTI_FIRST_WITH_BATCHES;
-    if (kind != WITHIN_HOST)
-        bw_record((bw_program_event){
-            .kind = up || down || kind == TO_PEER ? BW_COPY_RAN : BW_KERNEL_RAN,
-            .start = record->start,
-            .end = record->end,
-            .bytes = record->bytes,
-            .batch = counts ? (uint32_t)record->batch : 0,
-            .id = record->kind == CUPTI_KIND_PEER_COPY ? record->peer_call : record->call,
-            .stream = record->context_and_stream[1],
-            .card = bw_card_of_device(record->device),
-            .direction = up     ? BW_H2D
-                         : down ? BW_D2H
-                                : BW_D2D,
-            .memory = (uint8_t)(up     ? memory_kind_of(record->copy.source)
-                                : down ? memory_kind_of(record->copy.destination)
-                                       : BW_DEVICE_MEMORY)});
+    uint32_t id = record->kind == CUPTI_KIND_PEER_COPY ? record->peer_call : record->call;
+    if (kind == WITHIN_HOST)
+        return;
+    bw_program_event event = bw_find_launch(id);
+    event.id = id;
+    event.stream = record->context_and_stream[1];
+    event.card = bw_card_of_device(record->device);
+    if (up || down || kind == TO_PEER) {
+        event.kind = BW_COPY_RAN;
+        event.bytes = record->bytes;
+        event.direction = BW_D2D;
+        event.memory = BW_DEVICE_MEMORY;
+        if (record->kind == CUPTI_KIND_COPY && recorder.cupti.version >= CUPTI_FIRST_WITH_BATCHES)
+            event.batch = (uint32_t)record->batch;
+    } else {
+        event.name = bw_enter_kernel_name(kind ? "memcpy within the GPU" : "memset");
+    }
+    if (up || down) {
+        event.direction = up ? BW_H2D : BW_D2H;
+        event.memory = (uint8_t)memory_kind_of(up ? record->copy.source : record->copy.destination);
+        event.blocks = event.memory == BW_PAGEABLE && (down || event.bytes > EAGER_UPLOAD_BYTES);
+    }
+    record_work(event, record->start, record->end, offset);
 }
 
-static void record_kernel(const bw_cupti_kernel *record) {
+static void record_kernel(const bw_cupti_kernel *record, uint64_t offset) {
+    bw_program_event event = bw_find_launch(record->call);
     if (record->name &&
         strncmp(record->name + strspn(record->name, "_Z0123456789"), "nccl", 4) == 0)
         bw_open_event_buffer()->uses |= BW_USES_NCCL;
-    bw_record((bw_program_event){.kind = BW_KERNEL_RAN,
-                                 .start = record->start,
-                                 .end = record->end,
-                                 .stream = record->stream,
-                                 .card = bw_card_of_device(record->device)});
+    event.stream = record->stream;
+    event.card = bw_card_of_device(record->device);
+    event.name = bw_enter_kernel_name(record->name);
+    record_work(event, record->start, record->end, offset);
 }
 
 /* The caller holds `lending`. CUPTI may ask for a buffer only when it is flushed. */
@@ -112,14 +143,15 @@ static void count_dropped(void *context, uint32_t stream) {
 
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t bytes,
                         size_t used_bytes) {
+    uint64_t offset = clock_offset();
     (void)bytes;
     for (void *record = NULL;
          recorder.cupti.next_record(buffer, used_bytes, &record) == CUPTI_OK;) {
         uint32_t kind = ((const bw_cupti_copy *)record)->kind;
         if (kind == CUPTI_KIND_KERNEL)
-            record_kernel(record);
+            record_kernel(record, offset);
         else if (kind == CUPTI_KIND_COPY || kind == CUPTI_KIND_PEER_COPY || kind == CUPTI_KIND_FILL)
-            record_copy(record);
+            record_copy(record, offset);
     }
     count_dropped(context, stream);
     pthread_mutex_lock(&recorder.lending);
@@ -216,6 +248,7 @@ static void start_recording(void) {
     const char *text = NULL;
     bw_prepare_call_sites();
     bw_note_libraries();
+    bw_enter_thread();
     int result = bw_subscribe_to_calls(cupti, &recorder.subscriber);
     result = result ? result : cupti->register_callbacks(lend_buffer, take_buffer);
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)

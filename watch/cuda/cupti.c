@@ -9,14 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The last match has the highest version. */
+/* The last match has the highest version. Up to CUDA 11, the name also has the minor version. */
 static void *open_below(const char *directory, int length, const char *pattern) {
     char path[PATH_MAX];
     glob_t found = {0};
     void *library = NULL;
     if (directory &&
-        snprintf(path, sizeof path, "%.*s/%s/libcupti.so.[0-9][0-9]", length, directory, pattern) <
-            PATH_MAX &&
+        snprintf(path, sizeof path, "%.*s/%s/libcupti.so.[0-9][0-9]{.[0-9],}", length, directory,
+                 pattern) < PATH_MAX &&
         glob(path, GLOB_BRACE, NULL, &found) == 0)
         library = dlopen(found.gl_pathv[found.gl_pathc - 1], RTLD_NOW);
     globfree(&found);
@@ -24,7 +24,8 @@ static void *open_below(const char *directory, int length, const char *pattern) 
 }
 
 static void *open_library(void) {
-    static const char *const names[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
+    static const char *const names[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8",
+                                        "libcupti.so"};
     static const char in_toolkit[] = "{lib64,extras/CUPTI/lib64}";
     const char *loaded = bw_loaded_library("/libcupti"), *runtime = bw_loaded_library("/libcudart");
     const char *package = bw_loaded_library("/site-packages/");
@@ -56,6 +57,7 @@ bool bw_load_cupti(bw_cupti *cupti) {
            bw_look_up(library, "cuptiActivityGetNextRecord", &cupti->next_record) &&
            bw_look_up(library, "cuptiActivityGetNumDroppedRecords", &cupti->count_dropped) &&
            bw_look_up(library, "cuptiActivityFlushAll", &cupti->flush) &&
+           bw_look_up(library, "cuptiGetTimestamp", &cupti->read_clock) &&
            bw_look_up(library, "cuptiSubscribe", &cupti->subscribe) &&
            bw_look_up(library, "cuptiUnsubscribe", &cupti->unsubscribe) &&
            bw_look_up(library, "cuptiGetResultString", &cupti->result_text);

@@ -13,7 +13,7 @@ enum {
     CUPTI_OTHER_SUBSCRIBER = 39,
     CUPTI_KIND_COPY = 1,
     CUPTI_KIND_FILL = 2,
-    CUPTI_KIND_KERNEL = 10, /* the concurrent kind; the plain one makes kernels are serialized */
+    CUPTI_KIND_KERNEL = 10, /* the concurrent kind; the plain one serializes kernels */
     CUPTI_KIND_PEER_COPY = 22,
     CUPTI_FLUSH_FORCED = 1,
     CUPTI_DRIVER_CALLS = 1,
@@ -63,6 +63,7 @@ typedef struct {
     int (*disable)(int kind);
     int (*next_record)(uint8_t *buffer, size_t used_bytes, void **record);
     int (*count_dropped)(void *context, uint32_t stream, size_t *dropped);
+    int (*read_clock)(uint64_t *nanoseconds);
     int (*flush)(uint32_t flags);
     int (*subscribe)(void **handle, bw_called *callback, void *argument);
     int (*unsubscribe)(void *handle);

@@ -2,8 +2,6 @@
  * driver has accepted them. */
 #include "watch/opencl/opencl.h"
 
-enum { MOST_PROPERTIES = 64 };
-
 static _Atomic uint32_t last_id;
 
 /* A call that queues a command. */
@@ -24,7 +22,24 @@ static bw_program_event copy(bw_direction direction, bw_memory memory_kind, uint
 }
 
 static bw_program_event kernel(void) {
-    return (bw_program_event){.kind = BW_KERNEL_RAN};
+    return bw_note_launch();
+}
+
+static bw_program_event named_kernel(cl_kernel which) {
+    bw_program_event event = kernel();
+    char name[256] = "";
+    if (bw_open_event_buffer()->wants_trace &&
+        REAL(clGetKernelInfo, which)(which, CL_KERNEL_FUNCTION_NAME, sizeof name - 1, name, NULL) ==
+            CL_SUCCESS)
+        event.name = bw_enter_kernel_name(name);
+    return event;
+}
+
+/* Any such call may block, whatever it is asked for. */
+static command begin_command(cl_command_queue queue, cl_event *event) {
+    command c = {bw_begin_call(), queue, event, NULL, NULL};
+    bw_set_waiting(true);
+    return c;
 }
 
 static bw_program_event with_host(command *c, bw_direction direction, const void *host,
@@ -50,7 +65,7 @@ static void record(command *c, bw_program_event work) {
                                                 .address = (uintptr_t)c->host,
                                                 .blocks = work.blocks});
     if (event && (!c->programs || REAL(clRetainEvent, event)(event) == CL_SUCCESS))
-        bw_record_later(event, work);
+        bw_record_later(c->queue, event, work);
     if (work.blocks)
         bw_record_complete();
 }
@@ -61,8 +76,9 @@ static void record(command *c, bw_program_event work) {
 #define QUEUES(name, parameters, arguments, work)                                                  \
     static cl_int watched_##name(cl_command_queue queue, SPREAD parameters, cl_uint count,         \
                                  const cl_event *waits, cl_event *event) {                         \
-        command c = {bw_begin_call(), queue, event, NULL, NULL};                                   \
+        command c = begin_command(queue, event);                                                   \
         cl_int result = REAL(name, queue)(queue, SPREAD arguments, count, waits, event_of(&c));    \
+        bw_set_waiting(false);                                                                     \
         if (result == CL_SUCCESS)                                                                  \
             record(&c, work);                                                                      \
         return result;                                                                             \
@@ -145,8 +161,8 @@ QUEUES(clEnqueueFillBuffer, (cl_mem m, const void *pattern, size_t unit, size_t 
        (m, pattern, unit, at, bytes), kernel())
 QUEUES(clEnqueueNDRangeKernel,
        (cl_kernel k, cl_uint dimensions, const size_t *at, const size_t *global, const size_t *local),
-       (k, dimensions, at, global, local), kernel())
-QUEUES(clEnqueueTask, (cl_kernel k), (k), kernel())
+       (k, dimensions, at, global, local), named_kernel(k))
+QUEUES(clEnqueueTask, (cl_kernel k), (k), named_kernel(k))
 /* clang-format on */
 
 static void record_call(bw_call call, bw_event_kind kind, bw_memory memory_kind, uint8_t card) {
@@ -176,9 +192,10 @@ static void record_map(command *c, cl_mem memory, cl_bool blocks, cl_map_flags f
 static void *watched_clEnqueueMapBuffer(cl_command_queue queue, cl_mem memory, cl_bool blocks,
                                         cl_map_flags flags, size_t at, size_t bytes, cl_uint count,
                                         const cl_event *waits, cl_event *event, cl_int *result) {
-    command c = {bw_begin_call(), queue, event, NULL, NULL};
+    command c = begin_command(queue, event);
     void *pointer = REAL(clEnqueueMapBuffer, queue)(queue, memory, blocks, flags, at, bytes, count,
                                                     waits, event_of(&c), result);
+    bw_set_waiting(false);
     if (pointer)
         record_map(&c, memory, blocks, flags, pointer, bytes);
     return pointer;
@@ -188,9 +205,10 @@ static void *watched_clEnqueueMapImage(cl_command_queue queue, cl_mem image, cl_
                                        cl_map_flags flags, const size_t *at, const size_t *region,
                                        size_t *row, size_t *slice, cl_uint count,
                                        const cl_event *waits, cl_event *event, cl_int *result) {
-    command c = {bw_begin_call(), queue, event, NULL, NULL};
+    command c = begin_command(queue, event);
     void *pointer = REAL(clEnqueueMapImage, queue)(queue, image, blocks, flags, at, region, row,
                                                    slice, count, waits, event_of(&c), result);
+    bw_set_waiting(false);
     if (pointer)
         record_map(&c, image, blocks, flags, pointer, image_bytes(image, region));
     return pointer;
@@ -200,9 +218,10 @@ static cl_int watched_clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem mem
                                               cl_uint count, const cl_event *waits,
                                               cl_event *event) {
     bw_mapping mapping = bw_take_mapping(pointer);
-    command c = {bw_begin_call(), queue, event, NULL, NULL};
+    command c = begin_command(queue, event);
     cl_int result = REAL(clEnqueueUnmapMemObject, queue)(queue, memory, pointer, count, waits,
                                                          mapping.written ? event_of(&c) : event);
+    bw_set_waiting(false);
     if (result == CL_SUCCESS && mapping.written)
         record(&c, copy(BW_H2D, BW_MAPPED, mapping.bytes, CL_FALSE));
     return result;
@@ -227,6 +246,7 @@ static cl_mem record_new(bw_call call, cl_context context, cl_mem_flags flags, c
                                                                    .memory = BW_PAGEABLE});
     upload.kind = BW_COPY_RAN;
     upload.bytes = bytes;
+    upload.launcher = upload.thread;
     bw_record(upload);
     return memory;
 }
@@ -279,7 +299,9 @@ static void watched_clSVMFree(cl_context context, void *pointer) {
 
 static cl_int watched_clFinish(cl_command_queue queue) {
     bw_call call = bw_begin_call();
+    bw_set_waiting(true);
     cl_int result = REAL(clFinish, queue)(queue);
+    bw_set_waiting(false);
     if (result == CL_SUCCESS)
         record_call(call, BW_SYNC_CALL, 0, bw_card_of_queue(queue).index);
     bw_record_complete();
@@ -290,7 +312,9 @@ static cl_int watched_clFinish(cl_command_queue queue) {
 static cl_int watched_clWaitForEvents(cl_uint count, const cl_event *events) {
     cl_context context = NULL;
     bw_call call = bw_begin_call();
+    bw_set_waiting(true);
     cl_int result = REAL(clWaitForEvents, *events)(count, events);
+    bw_set_waiting(false);
     if (result == CL_SUCCESS &&
         REAL(clGetEventInfo, *events)(*events, CL_EVENT_CONTEXT, sizeof(cl_context),
                                       (void *)&context, NULL) == CL_SUCCESS)
@@ -307,44 +331,8 @@ static cl_int watched_clGetEventInfo(cl_event event, cl_event_info what, size_t 
     return result;
 }
 
-static cl_int watched_clReleaseCommandQueue(cl_command_queue queue) {
-    bw_record_complete();
-    return REAL(clReleaseCommandQueue, queue)(queue);
-}
-
-/* Only a queue with profiling gives the times of its commands. */
-static cl_command_queue watched_clCreateCommandQueue(cl_context context, cl_device_id device,
-                                                     cl_command_queue_properties properties,
-                                                     cl_int *result) {
-    return REAL(clCreateCommandQueue, context)(context, device,
-                                               properties | CL_QUEUE_PROFILING_ENABLE, result);
-}
-
-static cl_command_queue
-watched_clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
-                                           const cl_queue_properties *properties, cl_int *result) {
-    cl_queue_properties with_times[MOST_PROPERTIES] = {CL_QUEUE_PROPERTIES,
-                                                       CL_QUEUE_PROFILING_ENABLE};
-    size_t count = 2;
-    for (const cl_queue_properties *pair = properties; pair && *pair && count < MOST_PROPERTIES;
-         pair += 2) {
-        if (*pair == CL_QUEUE_PROPERTIES) {
-            with_times[1] |= pair[1];
-        } else {
-            with_times[count++] = pair[0];
-            with_times[count++] = pair[1];
-        }
-    }
-    return REAL(clCreateCommandQueueWithProperties, context)(
-        context, device, count < MOST_PROPERTIES ? with_times : properties, result);
-}
-
-#define ENTER(name)                                                                                \
-    table->name = table->name ? __extension__(__typeof__(table->name)) watched_##name : NULL
-
 void bw_install_wrappers(cl_icd_dispatch *table, int version) {
-    ENTER(clCreateCommandQueue);
-    ENTER(clReleaseCommandQueue);
+    bw_install_queue_wrappers(table, version);
     ENTER(clCreateBuffer);
     ENTER(clCreateImage);
     ENTER(clReleaseMemObject);
@@ -368,7 +356,6 @@ void bw_install_wrappers(cl_icd_dispatch *table, int version) {
     ENTER(clWaitForEvents);
     ENTER(clGetEventInfo);
     if (version >= 2) {
-        ENTER(clCreateCommandQueueWithProperties);
         ENTER(clSVMAlloc);
         ENTER(clSVMFree);
         ENTER(clEnqueueSVMMemcpy);

@@ -8,6 +8,7 @@
 enum { MOST_PENDING = 1 << 16, MOST_MAPPINGS = 1024, MOST_SKIPPED = 16 };
 
 typedef struct {
+    cl_command_queue queue;
     cl_event event;
     bw_program_event command;
 } pending;
@@ -111,14 +112,56 @@ static void record_from_front(size_t most_skipped) {
         put(skipped[--count], true);
 }
 
-void bw_record_later(cl_event event, bw_program_event command) {
+void bw_record_later(cl_command_queue queue, cl_event event, bw_program_event command) {
     bw_open_event_buffer()->pending++;
-    put((pending){event, command}, false);
+    put((pending){queue, event, command}, false);
     record_from_front(1);
 }
 
 void bw_record_complete(void) {
     record_from_front(MOST_SKIPPED);
+}
+
+static void CL_CALLBACK record_from_callback(cl_event event, cl_int state, void *command) {
+    (void)state;
+    if (!record_if_over(*(pending *)command))
+        release(event);
+    free(command);
+}
+
+/* Its event is NULL if there is none. It searches from the back, so that few others move. */
+static pending take_of_queue(cl_command_queue queue) {
+    pending p = {0};
+    pthread_mutex_lock(&tracked.lock);
+    size_t end = tracked.first + tracked.count, at = end;
+    while (at > tracked.first && tracked.ring[(at - 1) % MOST_PENDING].queue != queue)
+        at--;
+    if (at > tracked.first) {
+        p = tracked.ring[(at - 1) % MOST_PENDING];
+        for (; at < end; at++)
+            tracked.ring[(at - 1) % MOST_PENDING] = tracked.ring[at % MOST_PENDING];
+        if (--tracked.count == 0)
+            bw_hold_back(BW_OPENCL_RECORDER, 0);
+    }
+    pthread_mutex_unlock(&tracked.lock);
+    return p;
+}
+
+void bw_let_go_of_queue(cl_command_queue queue) {
+    bw_record_complete();
+    for (pending p; (p = take_of_queue(queue)).event;) {
+        if (record_if_over(p))
+            continue;
+        pending *kept = malloc(sizeof *kept);
+        if (kept)
+            *kept = p;
+        if (kept && REAL(clSetEventCallback, p.event)(p.event, CL_COMPLETE, record_from_callback,
+                                                      kept) == CL_SUCCESS)
+            continue;
+        free(kept);
+        put(p, false);
+        return;
+    }
 }
 
 void bw_add_mapping(bw_mapping mapping) {

@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum { MOST_DRIVERS = 16, DEVICE_UUID_KHR = 0x106A, DEVICE_ADDRESS_KHR = 0x410F };
-/* A driver has this in its first entry if a new loader is to build a table of its own. */
+/* A driver of cl_khr_icd 2.0 has this in two entries that are never called. Without it, a new
+ * loader builds no table of its own, and calls through the driver's as an old one does. */
 #define OWN_TABLE_TAG UINT64_C(0x4F50454E434C3331)
 
 static struct {
@@ -42,7 +43,7 @@ static size_t table_bytes(int version) {
 static void watch_platform(cl_platform_id platform) {
     cl_icd_dispatch *table = *(cl_icd_dispatch **)(void *)platform;
     char text[256] = "";
-    if (bw_driver_of(platform) != table ||
+    if (bw_driver_of(platform) != table || !table->clGetPlatformInfo ||
         REAL(clGetPlatformInfo, platform)(platform, CL_PLATFORM_VERSION, sizeof text - 1, text,
                                           NULL) != CL_SUCCESS)
         return;
@@ -54,9 +55,10 @@ static void watch_platform(cl_platform_id platform) {
         bw_report_problem("an OpenCL driver could not be profiled, so its copies were not seen");
         return;
     }
-    if ((uintptr_t)table->clGetPlatformIDs == OWN_TABLE_TAG)
-        bw_report_problem(
-            "a new OpenCL loader can call this driver past the recorder, so copies may be missing");
+    if ((uintptr_t)table->clGetPlatformIDs == OWN_TABLE_TAG) {
+        table->clGetPlatformIDs = NULL;
+        table->clUnloadCompiler = NULL;
+    }
     memcpy(&drivers[index].original, table, table_bytes(version));
     drivers[index].table = table;
     bw_install_wrappers(table, version);

@@ -6,7 +6,7 @@
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 
-#include "watch/record.h"
+#include "watch/threads.h"
 
 #include <CL/cl_icd.h>
 
@@ -17,6 +17,9 @@ const cl_icd_dispatch *bw_driver_of(const void *object);
 
 /* Enters the recorder's functions in a table that has those of this major version. */
 void bw_install_wrappers(cl_icd_dispatch *table, int version);
+void bw_install_queue_wrappers(cl_icd_dispatch *table, int version);
+#define ENTER(name)                                                                                \
+    table->name = table->name ? __extension__(__typeof__(table->name)) watched_##name : NULL
 
 typedef struct {
     uint8_t index;      /* in the event buffer */
@@ -29,7 +32,10 @@ bw_opencl_card bw_card_of_context(cl_context context);
 
 /* Records a command once its event is complete, and then releases that. `command.start` is when it
  * was queued. */
-void bw_record_later(cl_event event, bw_program_event command);
+void bw_record_later(cl_command_queue queue, cl_event event, bw_program_event command);
+/* Leaves the commands of a queue to the driver's callbacks. Held here, their events would keep the
+ * context alive. */
+void bw_let_go_of_queue(cl_command_queue queue);
 /* Records the commands that are complete by now. */
 void bw_record_complete(void);
 /* False if the process could not be set up for that. */

@@ -28,7 +28,8 @@ bw_estimates bw_estimate_changes(bw_arena *arena, bw_advisor *advisor, const bw_
                                  const bw_link_speeds *speeds);
 /* The time in which the GPUs waited for the transfers of one process. */
 double bw_waiting_seconds_of(const bw_advisor *advisor, size_t process);
-/* Gives the run's program its advice, and the times of the GPU that waits most. */
+/* The run's program must have its idle time. Gives it its advice, and the times of the GPU that
+ * waits most. */
 void bw_advise_program(bw_arena *arena, bw_advisor *advisor, const bw_profiled_gpus *gpus,
                        const bw_site_source *sites, bw_run *run);
 

@@ -88,6 +88,7 @@ const bw_advice_kind bw_avoid_wait = {
     .read = read_step,
     .all_in_step = true,
     .estimate = estimate,
+    .closes_gaps = true,
     .change =
         "If the next step does not need this value, keep it on the GPU and read it less often",
     .code =

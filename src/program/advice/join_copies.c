@@ -25,6 +25,7 @@ const bw_advice_kind bw_join_copies = {
     .state_bytes = sizeof(bw_site_totals),
     .read = read_step,
     .estimate = estimate,
+    .closes_gaps = true,
     .change = "Batch the small copies into copies of several MiB",
     .code =
         {.pytorch =

@@ -36,6 +36,7 @@ const bw_advice_kind bw_keep_buffers = {
     .state_bytes = sizeof(state),
     .read = read_step,
     .estimate = estimate,
+    .closes_gaps = true,
     .change = "Allocate the memory once, and keep it",
     .code =
         {.pytorch =

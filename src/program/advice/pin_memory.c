@@ -30,6 +30,7 @@ const bw_advice_kind bw_pin_memory = {
     .read = read_step,
     .needs_cpu_wait = true,
     .estimate = estimate,
+    .can_be_staged = true,
     .change = "Allocate pinned memory once, and copy to and from that",
     .code =
         {.pytorch =

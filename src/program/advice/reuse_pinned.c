@@ -21,6 +21,7 @@ const bw_advice_kind bw_reuse_pinned = {
     .read = read_step,
     .needs_cpu_wait = true,
     .estimate = estimate,
+    .can_be_staged = true,
     .change = "Download into one pinned buffer that you reuse",
     .code =
         {.pytorch =

@@ -1,5 +1,6 @@
 #include "program/advice/site_list.h"
 
+#include "program/advice/kind.h"
 #include "util/index.h"
 
 #include <inttypes.h>
@@ -10,6 +11,27 @@ static int costliest_first(const void *left, const void *right) {
     if (a->seconds != b->seconds)
         return a->seconds > b->seconds ? -1 : 1;
     return (a->count < b->count) - (a->count > b->count);
+}
+
+void bw_add_idle_time(bw_arena *arena, bw_estimate *estimate, const bw_idle_entry *entry,
+                      double seconds) {
+    bw_program_site *line = NULL;
+    estimate->seconds += seconds;
+    if (!entry->site.file)
+        return;
+    BW_EACH (known, estimate->lines)
+        if (known->line == entry->site.line && known->offset == entry->site.offset &&
+            bw_is(known->file, entry->site.file))
+            line = known;
+    if (!line) {
+        BW_PUSH(arena, estimate->lines, entry->site);
+        line = &estimate->lines.items[estimate->lines.count - 1];
+        line->seconds = 0;
+        line->count = 0;
+    }
+    line->seconds += seconds;
+    line->count += entry->count;
+    qsort(estimate->lines.items, estimate->lines.count, sizeof *line, costliest_first);
 }
 
 bw_site_list bw_list_sites(bw_arena *arena, const bw_site_source *source,

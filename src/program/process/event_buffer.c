@@ -1,36 +1,30 @@
 #include "program/process/event_buffer.h"
 
 #include "util/arena.h"
+#include "util/mapping.h"
 #include "util/system.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 /* A writer that takes this long has died, or has been stopped. */
 #define STUCK_SECONDS 0.5
 /* A kernel is told of only after its end, and a busy host is slow to write. */
 #define LATE_NANOSECONDS 2000000000
 
-/* The descriptor stays open, for processes that start later. */
 int bw_create_event_buffer(bw_event_reader *reader) {
-    int file = memfd_create("bwtest-events", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    bool made = file >= 0 && ftruncate(file, sizeof(bw_event_buffer)) == 0 &&
-                fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0;
-    void *memory =
-        made ? mmap(NULL, sizeof(bw_event_buffer), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-             : MAP_FAILED;
-    *reader = (bw_event_reader){.shared = memory == MAP_FAILED ? NULL : memory};
+    int file;
+    *reader = (bw_event_reader){
+        .shared = bw_share_memory("bwtest-events", sizeof *reader->shared, &file)};
     return reader->shared ? file : -1;
 }
 
 static bool is_well_formed(const bw_program_event *event) {
     bool copy_is_described =
         event->direction >= BW_H2D && event->direction != BW_BIDIR && event->memory >= BW_PAGEABLE;
-    return event->kind < BW_EVENT_KINDS && event->card < BW_MOST_USED_CARDS &&
+    return event->kind < BW_SAMPLE && event->card < BW_MOST_USED_CARDS &&
            event->direction <= BW_D2D && event->memory <= BW_DEVICE_MEMORY &&
            (copy_is_described || event->kind != BW_COPY_RAN) &&
            event->call_site < BW_MOST_CALL_SITES && event->process < BW_MOST_PROCESSES &&
@@ -64,11 +58,24 @@ uint32_t bw_count_processes(const bw_event_buffer *shared) {
     return BW_MIN(count, BW_MOST_PROCESSES);
 }
 
-uint64_t bw_event_horizon(const bw_event_reader *reader) {
+const char *bw_shared_text(bw_arena *arena, const bw_event_buffer *shared,
+                           const bw_text_entry *entry, size_t *bytes) {
+    enum { ENDINGS = 3 };
+    size_t offset = (*bytes = entry->bytes) ? entry->offset : 0;
+    if (*bytes > UINT16_MAX || offset > BW_TEXT_BYTES - *bytes)
+        *bytes = offset = 0;
+    return memcpy(bw_alloc(arena, *bytes + ENDINGS, 1), shared->text + offset, *bytes);
+}
+
+uint64_t bw_event_time(void) {
     struct timespec now;
     if (clock_gettime(CLOCK_REALTIME, &now) != 0)
         return 0;
-    uint64_t horizon = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t bw_event_horizon(const bw_event_reader *reader) {
+    uint64_t horizon = bw_event_time();
     for (uint32_t i = 0; i < bw_count_processes(reader->shared); i++) {
         for (bw_recorder recorder = 0; recorder < BW_RECORDERS; recorder++) {
             uint64_t since = reader->shared->processes[i].held_since[recorder];

@@ -18,6 +18,11 @@ typedef struct {
 int bw_create_event_buffer(bw_event_reader *reader);
 /* False if there is none for now. With `ended`, it waits for no event that is half written. */
 bool bw_next_event(bw_event_reader *reader, bool ended, bw_program_event *event);
+/* A copy of an entry's text, with zero bytes behind it. It is empty if there is none. */
+const char *bw_shared_text(bw_arena *arena, const bw_event_buffer *shared,
+                           const bw_text_entry *entry, size_t *bytes);
+/* Now, by the clock of the events. */
+uint64_t bw_event_time(void);
 /* Hardly an event before this moment is still to come. */
 uint64_t bw_event_horizon(const bw_event_reader *reader);
 /* How many entries of its processes are in use. */

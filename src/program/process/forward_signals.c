@@ -6,6 +6,7 @@
 #include "util/resources.h"
 #include "util/system.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -85,6 +86,7 @@ bool bw_open_forwarder(bw_signal_forwarder *forwarder) {
     if (forwarder->monitor == 0)
         monitor_group(ends[1]);
     close(ends[1]);
+    forwarder->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     forwarder->socket = forwarder->monitor > 0 ? ends[0] : -1;
     if (forwarder->monitor < 0)
         close(ends[0]);
@@ -113,32 +115,56 @@ static void stop_like(const bw_signal_forwarder *forwarder, pid_t program, int n
     (void)ask(forwarder, (question){0});
 }
 
+/* A shell makes its command the leader of a group, and `timeout` and others ask for that again.
+ * Alone, that changes nothing. Here it takes the program out of the job, which must then follow. */
+static bool has_left_job(pid_t program) {
+    return getpgrp() == getpid() && getpgid(program) == program;
+}
+
+static bool pass_terminal(const bw_signal_forwarder *forwarder, pid_t from, pid_t to) {
+    return forwarder->terminal >= 0 && tcgetpgrp(forwarder->terminal) == from &&
+           tcsetpgrp(forwarder->terminal, to) == 0;
+}
+
+/* Those that have already touched the terminal were stopped for it. */
+static bool follow_program(const bw_signal_forwarder *forwarder, pid_t program) {
+    return forwarder->terminal >= 0 && has_left_job(program) &&
+           pass_terminal(forwarder, getpgrp(), program) && kill(-program, SIGCONT) == 0;
+}
+
 static void forward(const bw_signal_forwarder *forwarder, pid_t program, const siginfo_t *info) {
     bool from_inside =
         info->si_code <= 0 && (info->si_pid == forwarder->monitor || info->si_pid == getpid());
     if (info->si_signo == SIGCHLD || from_inside)
         return;
-    bool has_it =
-        ask(forwarder, (question){.number = info->si_signo}) && getpgid(program) == getpgrp();
+    bool to_group = ask(forwarder, (question){.number = info->si_signo});
+    bool has_it = to_group && getpgid(program) == getpgrp();
+    pid_t target = to_group && has_left_job(program) ? -program : program;
     if (!has_it && (info->si_code > 0 || info->si_pid != program))
-        (void)kill(program, info->si_signo); /* it may have ended just now */
+        (void)kill(target, info->si_signo); /* it may have ended just now */
 }
 
 bool bw_forward_signals(bw_signal_forwarder *forwarder, pid_t program, double seconds,
                         int *status) {
     siginfo_t info;
-    if (sigtimedwait(&forwarder->awaited, &info,
-                     &(struct timespec){.tv_nsec = (long)(seconds * 1e9)}) > 0)
+    bool came = sigtimedwait(&forwarder->awaited, &info,
+                             &(struct timespec){.tv_nsec = (long)(seconds * 1e9)}) > 0;
+    (void)follow_program(forwarder, program); /* it has mostly not left */
+    if (came)
         forward(forwarder, program, &info);
     pid_t changed = waitpid(program, status, WNOHANG | WUNTRACED);
     if (changed > 0 && WIFSTOPPED(*status)) {
-        stop_like(forwarder, program, WSTOPSIG(*status));
+        if (!follow_program(forwarder, program))
+            stop_like(forwarder, program, WSTOPSIG(*status));
         return false;
     }
     return changed != 0;
 }
 
-void bw_close_forwarder(bw_signal_forwarder *forwarder) {
+void bw_close_forwarder(bw_signal_forwarder *forwarder, pid_t program) {
+    (void)pass_terminal(forwarder, program, getpgrp()); /* it has mostly stayed here */
+    if (forwarder->terminal >= 0)
+        close(forwarder->terminal);
     if (forwarder->monitor > 0 && close(forwarder->socket) == 0 &&
         kill(forwarder->monitor, SIGKILL) == 0)
         (void)waitpid(forwarder->monitor, NULL, 0); /* init would reap it too */

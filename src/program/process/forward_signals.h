@@ -11,7 +11,8 @@ typedef struct {
     struct sigaction given_on_child;
     sigset_t awaited;
     pid_t monitor;
-    int socket; /* to the monitor, or -1 */
+    int socket;   /* to the monitor, or -1 */
+    int terminal; /* or -1 */
 } bw_signal_forwarder;
 
 /* Holds signals back from now on. False, with errno set, if that was refused. */
@@ -20,7 +21,7 @@ bool bw_open_forwarder(bw_signal_forwarder *forwarder);
 bool bw_inherit_signals(const bw_signal_forwarder *forwarder);
 /* Waits so long at most. True, with waitpid's status, once the program has ended. */
 bool bw_forward_signals(bw_signal_forwarder *forwarder, pid_t program, double seconds, int *status);
-void bw_close_forwarder(bw_signal_forwarder *forwarder);
+void bw_close_forwarder(bw_signal_forwarder *forwarder, pid_t program);
 
 /* As a shell gives it. */
 int bw_shell_status(int status);

@@ -1,15 +1,16 @@
-/* Runs someone else's program as it would run by itself, with the recorders loaded into it. */
+/* Runs someone else's program as it would run by itself, with bwtest's modules loaded into it. */
 #ifndef BW_LAUNCH_H
 #define BW_LAUNCH_H
 
-#include "util/text.h"
+#include "program/process/environment.h"
 
 typedef struct {
     bw_texts command;
-    int event_buffer;  /* its descriptor, or -1 to run the program unprofiled */
+    bw_variables variables;
     BW_LIST(int) kept; /* descriptors that bwtest was given, and needs afterwards */
-    /* Is called often while it runs, and says whether there was work. */
-    bool (*meanwhile)(void *context, double seconds);
+    bw_texts *gaps;    /* if set, it is told of the processes that the recorders miss */
+    /* If set, it is called while the program runs, and gives the seconds until its next call. */
+    double (*meanwhile)(void *context, double seconds);
     void *context;
 } bw_launch;
 
@@ -19,7 +20,7 @@ typedef struct {
     double seconds;
 } bw_program_outcome;
 
-/* Returns when the program has ended. Whatever keeps a recorder out is added to `gaps`. */
-bw_program_outcome bw_run_program(bw_arena *arena, const bw_launch *launch, bw_texts *gaps);
+/* Returns when the program has ended. */
+bw_program_outcome bw_run_program(bw_arena *arena, const bw_launch *launch);
 
 #endif

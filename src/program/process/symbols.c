@@ -2,11 +2,23 @@
 
 #include "config.h"
 
-#ifdef HAVE_ELFUTILS_LIBDWFL_H
 #include <dlfcn.h>
+#include <stdlib.h>
+
+const char *bw_demangle(bw_arena *arena, const char *name) {
+    typedef char *demangler(const char *name, char *room, size_t *bytes, int *status);
+    void *library = name[0] == '_' && name[1] == 'Z' ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
+    demangler *demangle =
+        library ? __extension__(demangler *) dlsym(library, "__cxa_demangle") : NULL;
+    char *plain = demangle ? demangle(name, NULL, NULL, &(int){0}) : NULL;
+    name = plain ? bw_format(arena, "%s", plain) : name;
+    free(plain);
+    return name;
+}
+
+#ifdef HAVE_ELFUTILS_LIBDWFL_H
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 /* clang-format off */

@@ -18,6 +18,8 @@ typedef struct bw_symbols bw_symbols;
 bw_symbols *bw_open_symbols(bw_arena *arena);
 /* The innermost first; there are several where functions were inlined. */
 bw_source_frames bw_frames_at(bw_symbols *symbols, const char *path, uint64_t address);
+/* A C++ name as it was written, where libstdc++ is installed. Any other name stays as it is. */
+const char *bw_demangle(bw_arena *arena, const char *name);
 /* Accepts NULL. */
 void bw_close_symbols(bw_symbols *symbols);
 

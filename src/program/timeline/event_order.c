@@ -6,10 +6,8 @@
 #include <string.h>
 
 enum {
-    MOST_HELD = 1 << 18,
-    MOST_PAIRS = 1 << 18,
-
-    STAGED_BYTES = 64 << 10, /* a driver takes a pageable upload up to this size without waiting */
+    MOST_HELD = 1 << 17,
+    MOST_PAIRS = 1 << 17,
 };
 
 typedef struct {
@@ -20,7 +18,7 @@ typedef struct {
 
 /* What a copy and its call know about each other. */
 typedef struct {
-    uint32_t id;
+    uint32_t id, thread;
     uint16_t process, call_site;
     bool blocks, crosses;
     uint8_t direction;
@@ -52,13 +50,11 @@ static pair *pair_of(bw_order *order, const bw_program_event *event) {
 
 /* Frameworks make a blocking copy of one that does not block, and a wait in the same line. */
 static void note_pair(bw_order *order, const bw_program_event *event) {
-
     if (event->kind == BW_COPY_RAN) {
         pair *p = pair_of(order, event);
         p->crosses = true;
         p->direction = event->direction;
-        p->blocks |= event->memory == BW_PAGEABLE &&
-                     (event->direction == BW_D2H || event->bytes > STAGED_BYTES);
+        p->blocks |= event->blocks;
         return;
     }
     bw_thread_slot thread = bw_find_thread(&order->threads, event);
@@ -66,6 +62,7 @@ static void note_pair(bw_order *order, const bw_program_event *event) {
     if (event->kind == BW_COPY_CALL) {
         pair *p = pair_of(order, event);
         p->call_site = event->call_site;
+        p->thread = event->thread;
         p->blocks |= event->blocks;
     } else if (event->kind == BW_SYNC_CALL && last->kind == BW_COPY_CALL && event->call_site &&
                last->call_site == event->call_site && !thread.is_new) {
@@ -88,8 +85,12 @@ static void hand_on(bw_order *order, size_t sorted, size_t count) {
         if (event->kind == BW_COPY_RAN || event->kind == BW_COPY_CALL) {
             const pair *p = pair_of(order, event);
             event->blocks = p->blocks && p->crosses;
-            event->direction = event->kind == BW_COPY_RAN ? event->direction : p->direction;
-            event->call_site = event->kind == BW_COPY_RAN ? p->call_site : event->call_site;
+            if (event->kind == BW_COPY_CALL) {
+                event->direction = p->direction;
+            } else if (p->thread) {
+                event->call_site = p->call_site;
+                event->launcher = p->thread;
+            }
         }
         order->take(order->context, event, held->at_end);
     }
@@ -104,9 +105,9 @@ static void hold(bw_order *order, const bw_program_event *event, bool at_end) {
 }
 
 void bw_add_to_order(bw_order *order, const bw_program_event *event) {
-    if (event->kind != BW_KERNEL_RAN)
+    if (event->kind == BW_COPY_RAN || bw_is_call(event))
         note_pair(order, event);
-    hold(order, event, event->kind >= BW_COPY_CALL);
+    hold(order, event, bw_is_call(event));
     if (event->kind == BW_COPY_RAN && !bw_is_small_copy(event))
         hold(order, event, true);
 }

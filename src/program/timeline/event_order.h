@@ -11,9 +11,9 @@
 /* Below the first, a copy's fixed cost outweighs its bytes. */
 enum { BW_SMALL_COPY_BYTES = 256 << 10, BW_LARGE_COPY_BYTES = 16 << 20 };
 
-/* Kernels and copies come at their start, and calls at their end. A copy that is not small comes
- * again at its end. Each copy has its call's call site, each call its copy's way, and both have
- * `blocks` if the host waited for it. One that crosses no link never blocks. */
+/* Calls come at their end, and the rest at their start. A copy that is not small comes
+ * again at its end. Each copy has its call's call site, each call its copy's direction, and both
+ * have `blocks` if the host waited for it. One that crosses no link never blocks. */
 typedef void bw_event_taker(void *context, const bw_program_event *event, bool at_end);
 
 typedef struct bw_order bw_order;

@@ -17,7 +17,7 @@ void bw_add_interval(bw_intervals *intervals, uint64_t start, uint64_t end) {
     intervals->total += end - BW_MAX(start, last_end);
 }
 
-static uint64_t total_at(const bw_intervals *intervals, uint64_t moment) {
+uint64_t bw_busy_before(const bw_intervals *intervals, uint64_t moment) {
     size_t low = intervals->count - BW_MIN(intervals->count, BW_KEPT_INTERVALS),
            high = intervals->count;
     while (high - low > 1) {
@@ -29,5 +29,5 @@ static uint64_t total_at(const bw_intervals *intervals, uint64_t moment) {
 }
 
 uint64_t bw_busy_between(const bw_intervals *intervals, uint64_t from, uint64_t to) {
-    return from < to ? total_at(intervals, to) - total_at(intervals, from) : 0;
+    return from < to ? bw_busy_before(intervals, to) - bw_busy_before(intervals, from) : 0;
 }

@@ -18,6 +18,8 @@ typedef struct {
 
 /* Intervals come in the order of their starts. Of one that comes late, only the new part counts. */
 void bw_add_interval(bw_intervals *intervals, uint64_t start, uint64_t end);
+/* The busy time before a recent moment. */
+uint64_t bw_busy_before(const bw_intervals *intervals, uint64_t moment);
 /* The busy time between two moments. */
 uint64_t bw_busy_between(const bw_intervals *intervals, uint64_t from, uint64_t to);
 /* 0 if it is empty. */

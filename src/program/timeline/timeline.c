@@ -6,9 +6,8 @@
 
 typedef struct {
     bw_gpu_timeline timeline;
-    uint64_t last_use, busy_since;
-    uint64_t transfers_until; /* so that overlapping copies are counted once */
-    uint64_t small_copy_end;  /* 0 if the latest copy was not small */
+    uint64_t first_use, last_use, busy_since;
+    uint64_t small_copy_end; /* 0 if the latest copy was not small */
     struct {
         double count, seconds;
         uint16_t call_site;        /* of the latest */
@@ -52,6 +51,8 @@ static void note_use(gpu_state *gpu, uint64_t start, uint64_t end) {
         !gpu->last_use || bw_seconds_between(gpu->last_use, start) > BW_LONGEST_GAP_SECONDS;
     gpu->timeline.working_seconds += bw_seconds_between(resumes ? start : gpu->last_use, end);
     gpu->last_use = BW_MAX(gpu->last_use, end);
+    gpu->first_use = gpu->first_use ? gpu->first_use : start;
+    gpu->timeline.period = (bw_period){gpu->last_use - gpu->first_use, gpu->timeline.kernels.total};
 }
 
 /* A GPU that stays busy for long has a CPU that is ahead of it, and so waits somewhere. */
@@ -87,18 +88,20 @@ static int size_class(const bw_program_event *copy) {
                                                                       : BW_LARGE_COPIES;
 }
 
-/* Returns the time in which the GPU did nothing but wait for it. */
+/* Returns the time in which the GPU did nothing but wait for it. Of copies that overlap, the one
+ * that ends first gets the time that they share. */
 static double count_copy(gpu_state *gpu, const bw_program_event *copy, uint64_t start) {
-    uint64_t from = BW_MAX(start, gpu->transfers_until);
+    double so_far = bw_seconds_between(bw_busy_before(&gpu->timeline.kernels, copy->end),
+                                       bw_busy_before(&gpu->timeline.active, copy->end));
     double idle =
-        bw_seconds_between(from, copy->end) - bw_kernel_seconds(&gpu->timeline, from, copy->end);
+        bw_seconds_between(start, copy->end) - bw_kernel_seconds(&gpu->timeline, start, copy->end);
+    idle = fmax(fmin(idle, so_far - gpu->timeline.transfer_seconds), 0);
     bw_copy_total *total = &gpu->timeline.copies[copy->direction][copy->memory][size_class(copy)];
     total->count += BW_MAX(copy->batch, 1);
     total->bytes += (double)copy->bytes;
     total->seconds += bw_seconds_between(start, copy->end);
     total->idle_seconds += idle;
     gpu->timeline.transfer_seconds += idle;
-    gpu->transfers_until = BW_MAX(copy->end, gpu->transfers_until);
     return idle;
 }
 
@@ -162,7 +165,7 @@ static void add_call(bw_program_timeline *timeline, gpu_state *gpu, bw_step *ste
     if (step->waits || seconds > BW_ISSUING_SECONDS)
         gpu->timeline.blocking_seconds +=
             bw_seconds_of(bw_busy_between(&step->gpu->active, call->start, call->end));
-    if (blocking_copy || step->ends_copy)
+    if ((blocking_copy || step->ends_copy) && !call->site_is_guess)
         bw_add_at(&gpu->timeline.blocking_copies, call->call_site, blocking_copy, seconds);
     if (call->kind == BW_ALLOCATE_CALL || call->kind == BW_FREE_CALL)
         add_memory_call(gpu, step);
@@ -196,6 +199,8 @@ void bw_add_to_timeline(void *context, const bw_program_event *event, bool at_en
         note_activity(gpu, event->start, event->end);
         return;
     }
+    bw_extend(&gpu->timeline.site_extents[event->call_site],
+              bw_extent_at(event->start, gpu->timeline.kernels.total));
     timeline->read(timeline->context, &step);
 }
 

@@ -5,6 +5,7 @@
 #define BW_TIMELINE_H
 
 #include "program/timeline/event_order.h"
+#include "program/timeline/extent.h"
 #include "program/timeline/intervals.h"
 #include "program/timeline/threads.h"
 
@@ -39,6 +40,8 @@ typedef struct {
     bw_copy_total back_to_back;     /* small copies that follow another, with no kernel between */
     bw_site_totals host_copies;     /* that are not small, with their idle time */
     bw_site_totals blocking_copies; /* with the time in their calls */
+    bw_period period;
+    bw_extent site_extents[BW_MOST_CALL_SITES]; /* of their copies and calls */
 } bw_gpu_timeline;
 
 /* One copy or call, once all that came before it is on the timeline. */
@@ -63,7 +66,8 @@ typedef void bw_step_reader(void *context, const bw_step *step);
 typedef struct bw_timeline_state bw_program_timeline;
 
 bw_program_timeline *bw_new_timeline(bw_arena *arena, bw_step_reader *read, void *context);
-/* The timeline is the context. The event's indices must be in range. */
+/* The timeline is the context. It takes kernels, copies and calls, whose indices must be in range.
+ */
 bw_event_taker bw_add_to_timeline;
 /* NULL if the GPU has not been used. */
 const bw_gpu_timeline *bw_timeline_of_gpu(const bw_program_timeline *timeline, size_t card);

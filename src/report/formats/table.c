@@ -188,11 +188,28 @@ static void put_advice(const terminal *t, const bw_program *program, const bw_ad
     fputc('\n', t->out);
 }
 
+static void put_idle_time(const terminal *t, const bw_program *program) {
+    static const char format[] = "%8s  %-9s  %s";
+    bw_idle_lines lines = bw_describe_idle_time(t->arena, program);
+    if (!lines.count)
+        return;
+    put(t, BOLD, bw_format(t->arena, format, "idle", "cause", "where"));
+    BW_EACH (line, lines) {
+        fputc('\n', t->out);
+        put(t, NULL,
+            bw_format(t->arena, format, bw_time_text(t->arena, line->seconds),
+                      bw_cause_text(line->cause), line->where));
+    }
+    fputs("\n\n", t->out);
+}
+
 static void put_section(const terminal *t, const bw_section *section) {
     if (section->title)
         put_title(t, section->title, section->program ? NULL : section->subtitle);
     if (section->program && section->subtitle)
         bw_put_wrapped(t->out, section->subtitle, 0, 0);
+    if (section->program)
+        put_idle_time(t, section->program);
     for (size_t i = 0; section->program && i < section->program->advice.count; i++)
         put_advice(t, section->program, &section->program->advice.items[i]);
     if (section->conclusions.count) {
@@ -314,7 +331,7 @@ bool bw_write_program(FILE *out, const bw_report *report) {
     section.caption = NULL;
     bw_put_wrapped(out, bw_format(&arena, "bwtest: %s", bw_program_summary(&arena, &run->program)),
                    0, 2);
-    fputs(section.lines.count ? "\n" : "", out);
+    fputs(section.lines.count || run->program.idle.count ? "\n" : "", out);
     put_section(&t, &section);
     BW_EACH (card, run->devices)
         if (card->health.state == BW_FAULTY)

@@ -1,6 +1,7 @@
 /* Writes timelines in the Chrome trace format, which Perfetto opens. */
 #include "report/formats/formats.h"
 #include "report/formats/json_values.h"
+#include "report/page/page.h"
 #include "util/index.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@ typedef struct {
     FILE *out;
     bw_arena arena;
     bw_index threads;
+    BW_LIST(uint64_t) thread_ends; /* of the latest span on each */
     bool any, failed;
 } trace;
 
@@ -49,6 +51,8 @@ static void put_row(trace *t, const bw_result *row, int process) {
 static json_t *details_of(bw_arena *arena, const bw_traced_event *traced) {
     const bw_program_event *event = traced->event;
     json_t *details = json_object();
+    if (event->kind == BW_KERNEL_RAN)
+        details = with(details, "kernel", json_true());
     if (event->kind == BW_COPY_RAN)
         details = with(details, "bytes", json_integer((json_int_t)event->bytes));
     if (event->kind == BW_COPY_RAN || event->kind >= BW_ALLOCATE_CALL)
@@ -60,29 +64,61 @@ static json_t *details_of(bw_arena *arena, const bw_traced_event *traced) {
     return traced->site ? with(details, "site", text(bw_site_text(arena, traced->site))) : details;
 }
 
+/* A viewer drops a span that partly overlaps another, so such a span goes to a further thread. */
+static int64_t find_thread(trace *t, int64_t pid, const char *name, uint64_t start, uint64_t end) {
+    enum { MOST_ROWS = 64 };
+    bw_arena scratch = {0};
+    size_t thread = 0;
+    for (int row = 1; row <= MOST_ROWS; row++) {
+        const char *label = row > 1 ? bw_format(&scratch, "%s (%d)", name, row) : name;
+        const char *key = bw_format(&scratch, "%" PRId64 " %s", pid, label);
+        if (!bw_index_find(&t->threads, key, &thread)) {
+            thread = bw_index_add(&t->arena, &t->threads, bw_format(&t->arena, "%s", key));
+            BW_PUSH(&t->arena, t->thread_ends, 0);
+            put_name(t, "thread_name", (int)pid, (int64_t)thread + 1, label);
+        }
+        if (t->thread_ends.items[thread] <= start)
+            break;
+    }
+    t->thread_ends.items[thread] = BW_MAX(t->thread_ends.items[thread], end);
+    bw_arena_free(&scratch);
+    return (int64_t)thread + 1;
+}
+
+static const char *name_of(const bw_traced_event *traced) {
+    static const char *const kinds[] = {"kernel",        NULL, "copy call", "wait", "obtain memory",
+                                        "release memory"};
+    static const char *const directions[] = {
+        [BW_H2D] = "upload", [BW_D2H] = "download", [BW_D2D] = "copy to a peer"};
+    const bw_program_event *event = traced->event;
+    if (event->kind == BW_COPY_RAN)
+        return directions[event->direction];
+    if (event->kind == BW_COPY_CALL && event->blocks)
+        return "blocking copy call";
+    return bw_or(traced->name, kinds[event->kind]);
+}
+
 /* Each of the program's processes has a thread for each of its own, and for each stream. */
 static void put_program_event(trace *t, const bw_traced_event *traced, uint64_t origin) {
-    static const char *const
-        kinds[] = {"kernel", NULL, "copy call", "wait", "obtain memory", "release memory"},
-        *const ways[] = {[BW_H2D] = "upload", [BW_D2H] = "download", [BW_D2D] = "copy to a peer"};
     const bw_program_event *event = traced->event;
     bw_arena scratch = {0};
-    const char *stream = event->kind >= BW_COPY_CALL
-                             ? bw_format(&scratch, "thread %" PRIu32, event->thread)
-                             : bw_format(&scratch, "%s stream %" PRIu32,
-                                         bw_or(traced->device, "GPU"), event->stream);
-    const char *key = bw_format(&scratch, "%" PRId64 " %s", traced->pid, stream);
-    size_t thread = 0;
-    if (!bw_index_find(&t->threads, key, &thread)) {
-        thread = bw_index_add(&t->arena, &t->threads, bw_format(&t->arena, "%s", key));
-        put_name(t, "thread_name", (int)traced->pid, (int64_t)thread + 1, stream);
-    }
-    put_span(t,
-             event->kind == BW_COPY_RAN                     ? ways[event->direction]
-             : event->kind == BW_COPY_CALL && event->blocks ? "blocking copy call"
-                                                            : kinds[event->kind],
-             (int)traced->pid, (int64_t)thread + 1, (double)(event->start - origin) * 1e-9,
-             (double)(event->end - event->start) * 1e-9, details_of(&scratch, traced));
+    const char *stream = bw_is_call(event) ? bw_format(&scratch, "thread %" PRIu32, event->thread)
+                                           : bw_format(&scratch, "%s stream %" PRIu32,
+                                                       bw_or(traced->device, "GPU"), event->stream);
+    put_span(t, name_of(traced), (int)traced->pid,
+             find_thread(t, traced->pid, stream, event->start, event->end),
+             (double)(event->start - origin) * 1e-9, (double)(event->end - event->start) * 1e-9,
+             details_of(&scratch, traced));
+    bw_arena_free(&scratch);
+}
+
+static void put_gap(trace *t, const bw_traced_gap *gap, uint64_t origin) {
+    bw_arena scratch = {0};
+    const char *name = bw_format(&scratch, "%s%s%s", bw_cause_text(gap->cause),
+                                 gap->place ? ": " : "", bw_or(gap->place, ""));
+    put_span(t, name, (int)gap->pid, find_thread(t, gap->pid, "GPU idle", gap->start, gap->end),
+             (double)(gap->start - origin) * 1e-9, (double)(gap->end - gap->start) * 1e-9,
+             json_pack("{ss}", "cause", BW_WORD(cause, gap->cause)));
     bw_arena_free(&scratch);
 }
 
@@ -99,6 +135,8 @@ bool bw_write_trace(FILE *out, const bw_report *report) {
             origin = BW_MIN(origin, traced->event->start);
         BW_EACH (traced, run->program.trace)
             put_program_event(&t, traced, origin);
+        BW_EACH (gap, run->program.traced_gaps)
+            put_gap(&t, gap, origin);
     }
     bw_arena_free(&t.arena);
     return fputs("\n]}\n", out) != EOF && !t.failed;

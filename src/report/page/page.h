@@ -109,6 +109,18 @@ const char *bw_soak_summary(bw_arena *arena, const bw_run *run);
 bw_section bw_program_section(bw_arena *arena, const bw_run *run);
 /* Where the GPU's time went. */
 const char *bw_program_summary(bw_arena *arena, const bw_program *program);
+
+typedef struct {
+    double seconds;
+    bw_cause cause;
+    const char *where, *source; /* the second may be NULL */
+} bw_idle_line;
+
+typedef BW_LIST(bw_idle_line) bw_idle_lines;
+
+/* They add up to the program's idle time. */
+bw_idle_lines bw_describe_idle_time(bw_arena *arena, const bw_program *program);
+const char *bw_cause_text(bw_cause cause);
 /* "Save up to 1.08 s (44%).", and the cause. */
 const char *bw_saving_text(bw_arena *arena, const bw_program *program, const bw_advice *advice);
 void bw_add_conclusion(bw_page *page, const bw_run *run);

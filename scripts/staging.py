@@ -1,0 +1,66 @@
+"""The part of scripts/benchmark that runs the same work with and without --access=staged, in turns."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from profiling import HERE, missed
+
+# Each group runs in one pair of processes. Each piece has the least speed-up that it must reach.
+GROUPS: list[dict[str, float]] = [
+    {"256 MiB to the GPU": 4, "256 MiB to the host": 4, "16 MiB to the GPU": 2.5, "16 MiB to the host": 2.5},
+    {"a NumPy array to the GPU and back": 4},
+    {"`from_pretrained`": 2},
+    {"`generate` with CPU offload": 2},
+    dict.fromkeys(["tiny copies", "256 KiB to 1 MiB", "4 MiB every 2 ms", "`torch.save`", "pinned copies"], 0.95),
+    {"16 MiB beside busy CPUs": 0.95},
+    {"16 MiB on one CPU": 0.95},
+]
+
+
+def time_piece(process: subprocess.Popen[str], name: str) -> float:
+    assert process.stdin and process.stdout
+    print(name, file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def measure_group(group: dict[str, float], pair: list[subprocess.Popen[str]], record: Path, rounds: int) -> None:
+    saved = 0.0
+    for name, least in group.items():
+        first, *turns = ([time_piece(process, name) for process in pair] for _ in range(1 + rounds))
+        alone, staged = (median(seconds) for seconds in zip(*turns))
+        saved += sum(without - with_it for without, with_it in [first, *turns])
+        print(f"| {name} | {alone:.3f} | {staged:.3f} | {alone / staged:.2f}{missed(alone / staged >= least)} | {least} |", flush=True)
+    for process in pair:
+        process.communicate()
+    told = json.loads(record.read_text())["program"]["staging"]["seconds_saved"]
+    if min(group.values()) > 1:
+        print(f"| saving of the above, reported / real | | | {told:.2f} / {saved:.2f}{missed(abs(told - saved) <= saved / 4)} | |")
+
+
+def measure(bwtest: str, rounds: int) -> None:
+    print("\n| Work | Alone, s | Staged, s | Speed-up | Target |\n|---|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
+        records = [Path(directory, f"{number}.json") for number in range(len(GROUPS))]
+        pairs = [
+            [
+                subprocess.Popen(
+                    [*prefix, sys.executable, f"{HERE}/staged_programs.py", directory, next(iter(group))],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    text=True,
+                )
+                for prefix in ([], [bwtest, "--access=staged", f"--output={record}", "--"])
+            ]
+            for group, record in zip(GROUPS, records)
+        ]
+        for process in sum(pairs, []):
+            assert process.stdout
+            process.stdout.readline()
+        for group, pair, record in zip(GROUPS, pairs, records):
+            measure_group(group, pair, record, rounds)

@@ -1,0 +1,41 @@
+/* host-work: the thread that feeds the GPU does other work. Each place is advice of its own, except
+ * where one known fix serves several. */
+#include "program/advice/kind.h"
+#include "program/advice/known_work.h"
+
+static const char *cause_of(bw_arena *arena, const bw_idle_entry *entry,
+                            const bw_known_work *work) {
+    if (work)
+        return bw_format(arena, "The GPU is idle while %s.", work->what);
+    if (entry->within)
+        return bw_format(arena, "The GPU is idle while the CPU runs %s.", entry->within);
+    if (entry->previous_site.file)
+        return bw_format(arena, "The GPU is idle while the CPU works between %s and this call.",
+                         bw_line_text(arena, &entry->previous_site));
+    return "The GPU is idle while the CPU runs this line.";
+}
+
+static void estimate(bw_arena *arena, const bw_idle_list *idle, bw_estimate_list *found) {
+    BW_EACH (entry, *idle) {
+        const bw_known_work *work = bw_known_work_of(entry);
+        bw_estimate *same = NULL;
+        if (entry->cause != BW_ON_CPU || !entry->recurs || !entry->site.file ||
+            (work && work->change != BW_HOST_WORK))
+            continue;
+        BW_EACH (earlier, *found)
+            same = work && earlier->fix == work->fix ? earlier : same;
+        if (!same) {
+            BW_PUSH(arena, *found,
+                    ((bw_estimate){.cause = cause_of(arena, entry, work),
+                                   .fix = work ? work->fix : NULL}));
+            same = &found->items[found->count - 1];
+        }
+        bw_add_idle_time(arena, same, entry, entry->seconds);
+    }
+}
+
+const bw_advice_kind bw_host_work = {
+    .id = BW_HOST_WORK,
+    .estimate_idle = estimate,
+    .change = "Move this work to another thread or process, do it on the GPU, or do it less often",
+};
