@@ -192,7 +192,7 @@ def jax_loop(fixed: bool) -> Work:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
 
-    step, matrix = jax.jit(lambda m, noise: (m @ m @ m).sum() + noise), jax.numpy.ones((6144, 6144))
+    step, matrix = jax.jit(lambda m, noise: jax.lax.fori_loop(0, 40, lambda _, x: jax.numpy.sin(x), m).sum() + noise), jax.numpy.ones((8192, 8192))
     float(step(matrix, 0.0))
 
     def work() -> None:

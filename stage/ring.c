@@ -112,6 +112,13 @@ void bw_give_ring_back(bw_ring *ring) {
     ring->state = ring->is_broken ? BROKEN : FREE;
 }
 
+bool bw_has_busy_neighbour(const bw_ring *ring) {
+    for (const bw_ring *other = rings; other < rings + RINGS; other++)
+        if (other != ring && other->state == TAKEN && other->context_id == ring->context_id)
+            return true;
+    return false;
+}
+
 cu_word bw_spare_event(const bw_ring *ring) {
     return ring->events[0];
 }

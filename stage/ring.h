@@ -21,6 +21,8 @@ typedef struct bw_ring bw_ring;
 bw_staging_outcome bw_take_ring(const bw_driver *driver, unsigned long long context_id,
                                 bw_ring **ring, bool *is_new);
 void bw_give_ring_back(bw_ring *ring);
+/* Whether another copy of its context is under way. */
+bool bw_has_busy_neighbour(const bw_ring *ring);
 /* An event for the ring's holder, between its copies. */
 cu_word bw_spare_event(const bw_ring *ring);
 /* Returns when all bytes have arrived. After a failure, any part may have been copied, but nothing

@@ -14,6 +14,8 @@ enum {
     HEAD_BYTES = 3 << 20,
     /* To start this much later is what any thread may do. */
     PATIENCE_NANOSECONDS = 60000,
+    /* Other threads' chunks take this long to cross, and would hold up the driver too. */
+    SHARED_PATIENCE_NANOSECONDS = 2000000,
 };
 
 /* The driver's calls pass no argument of ours. */
@@ -118,7 +120,9 @@ static bw_staging_outcome wait_for_earlier_work(attempt *a) {
         return driver->synchronize_event(event) == CU_OK ? BW_STAGED : BW_CALL_FAILED;
     if (state != CU_OK)
         return BW_CALL_FAILED;
-    for (uint64_t end = bw_stage_time() + PATIENCE_NANOSECONDS;
+    uint64_t patience =
+        bw_has_busy_neighbour(a->ring) ? SHARED_PATIENCE_NANOSECONDS : PATIENCE_NANOSECONDS;
+    for (uint64_t end = bw_stage_time() + patience;
          (state = driver->query_event(event)) == CU_NOT_READY && bw_stage_time() < end;)
         bw_relax();
     if (state == CU_NOT_READY) {

@@ -129,7 +129,7 @@ static bw_idle_entry describe(bw_arena *arena, bw_site_finder *sites, const part
                            .late_count = p->sum.late_count};
     entry.site.count = entry.previous_site.count = entry.count;
     entry.site.seconds = entry.previous_site.seconds = entry.seconds;
-    if (named)
+    if (named && named->file[0] != '<')
         entry.site.library =
             bw_format(arena, "%s in %s", named->qualified, bw_short_path(named->file));
     if (entry.site.file)

@@ -77,7 +77,7 @@ class OnTheSimulator(Staging):
     def test_drivers_that_read_less_or_more_of_an_upload_at_once(self):
         self.build()
         for eager in 0, 1, 16:
-            self.same_as_alone("dlsym", 2, 1, 24, script=f"eager={eager}")
+            self.same_as_alone("dlsym", 1, 1, 40, script=f"eager={eager}")
 
     def test_a_failure_of_any_call_is_made_up_for(self):
         self.build()
@@ -125,7 +125,7 @@ print([int(task.split("SigBlk:")[1].split()[0], 16) >> 14 & 1 for task in tasks 
 
     def test_these_tests_notice_a_broken_library(self):
         self.build()
-        words = "dlsym", 2, 1, 32
+        words = "dlsym", 1, 1, 56
         right = self.run_copies(*words, staged=False).out
         for file, good, bad in [
             ("ring.c", "p->moved < p->all || p->arrived < p->all", "p->moved < p->all"),

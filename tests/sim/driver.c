@@ -28,7 +28,7 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 // NOLINTBEGIN(performance-no-int-to-ptr)
 
-enum { MOST = 256, MOST_PINNED_BYTES = 64 << 20, HOST_FUNCTION_POLLS = 3000 };
+enum { MOST = 256, MOST_PINNED_BYTES = 64 << 20, HOST_FUNCTION_POLLS = 500 };
 
 struct CUctx_st {
     unsigned long long id; /* 0 once it is destroyed */

@@ -1,5 +1,5 @@
 /* host-work: the thread that feeds the GPU does other work. Each place is advice of its own, except
- * where one known fix serves several. */
+ * where one known fix serves several. Such a fix also ends the waiting for a compiler's workers. */
 #include "program/advice/kind.h"
 #include "program/advice/known_work.h"
 
@@ -19,7 +19,8 @@ static void estimate(bw_arena *arena, const bw_idle_list *idle, bw_estimate_list
     BW_EACH (entry, *idle) {
         const bw_known_work *work = bw_known_work_of(entry);
         bw_estimate *same = NULL;
-        if (entry->cause != BW_ON_CPU || !entry->recurs || !entry->site.file ||
+        bool counts = entry->cause == BW_ON_CPU || (work && entry->cause == BW_BLOCKED);
+        if (!counts || !entry->recurs || !entry->site.file ||
             (work && work->change != BW_HOST_WORK))
             continue;
         BW_EACH (earlier, *found)

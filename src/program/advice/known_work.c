@@ -18,7 +18,7 @@ static const bw_known_work known[] = {
      .fix = "If the shapes change, pass `dynamic=True`, or pad the inputs to a few fixed shapes. `TORCH_LOGS=recompiles` tells why it compiles again"},
     {BW_HOST_WORK, "*/jax/_src/*", "@(_pjit_lower|trace_to_jaxpr*|_create_pjit_jaxpr|compile_or_get_cached)",
      .what = "JAX compiles",
-     .fix = "Pad the inputs to a few fixed shapes, and call `jax.jit` once, outside the loop. `JAX_LOG_COMPILES=1` tells what it compiles"},
+     .fix = "If the shapes change, pad the inputs to a few fixed ones. Call `jax.jit` once, outside the loop. `JAX_LOG_COMPILES=1` tells what it compiles"},
     {BW_HOST_WORK, "*/@(triton|numba*|cupy|pyopencl)/*", "@(compile|_compile_for_args|_compile_with_cache*|build)",
      .what = "kernels are compiled",
      .fix = "Compile each kernel once, before the loop, and pass sizes that change as arguments"},

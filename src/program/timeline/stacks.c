@@ -120,43 +120,40 @@ uint32_t bw_add_native_stack(bw_stacks *stacks, uint16_t call_site) {
     return call_site ? add_node(stacks, (bw_stack_node){.call_site = call_site}) : 0;
 }
 
-static unsigned outermost_landmark(const bw_frame *frames, size_t count, size_t site) {
+/* Its index, or `count` if there is none. */
+static size_t outermost_landmark(const bw_frame *frames, size_t count, size_t site) {
     if (bw_is(frames->function->name, BW_GARBAGE_COLLECTION))
-        return frames->function->landmark.number;
+        return 0;
     for (size_t i = count; i-- > 0;) {
         bw_landmark landmark = frames[i].function->landmark;
         if (landmark.number && (i < site || landmark.covers_user))
-            return landmark.number;
+            return i;
     }
-    return 0;
+    return count;
 }
 
 /* A framework is searched for what it calls. Any other library is known by where it was entered. */
-static bool ends_search(const bw_python_function *function, unsigned landmark) {
+static bool ends_search(const bw_python_function *function) {
     bw_origin origin = function->package.origin;
-    if (landmark && function->landmark.number == landmark)
-        return true;
-    return !landmark && !function->is_wrapper && (origin == BW_LIBRARY || origin == BW_STANDARD);
+    return !function->is_wrapper && (origin == BW_LIBRARY || origin == BW_STANDARD);
 }
 
 static uint32_t add_path(bw_stacks *stacks, const bw_frame *frames, size_t count, size_t site,
                          bool is_own) {
-    bw_stack_node node = {.frame = frames[site],
-                          .landmark = (uint16_t)outermost_landmark(frames, count, site),
-                          .is_own = is_own};
-    size_t details = 0;
+    size_t landmark = outermost_landmark(frames, count, site), details = 0;
+    bw_stack_node node = {.frame = frames[site], .is_own = is_own};
     bool has_ended = false;
+    if (landmark < count)
+        node.landmark = (uint16_t)frames[landmark].function->landmark.number;
     if (site && bw_is(frames->function->name, BW_GARBAGE_COLLECTION))
         site = 1; /* any allocation may have started it */
     node.parent = add_node(stacks, node);
     for (size_t i = site; node.parent && i-- > 0 && details < MOST_DETAILS;) {
-        const bw_python_function *function = frames[i].function;
-        bool is_landmark = node.landmark && function->landmark.number == node.landmark;
         node.frame = frames[i];
-        node.is_detail = has_ended || (function->is_wrapper && !is_landmark);
+        node.is_detail = has_ended || (frames[i].function->is_wrapper && i != landmark);
         node.parent = add_node(stacks, node);
         details += has_ended;
-        has_ended |= ends_search(function, node.landmark);
+        has_ended |= i == landmark || (i < landmark && ends_search(frames[i].function));
     }
     return node.parent;
 }
