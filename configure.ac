@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([bwtest], [1.3.0])
+AC_INIT([bwtest], [1.4.0])
 AC_CONFIG_SRCDIR([src/backend.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])

@@ -34,7 +34,7 @@ class Photos(Dataset):
 def load_photos(workers: int, batches: int) -> Work:
     loader = DataLoader(Photos(16 * batches), 16, num_workers=workers, persistent_workers=workers > 0)
     next(iter(loader))
-    step = kernels(count=4)
+    step = kernels(count=8)
 
     def work() -> None:
         for batch in loader:  # here
@@ -45,11 +45,11 @@ def load_photos(workers: int, batches: int) -> Work:
 
 
 def decode(fixed: bool) -> Work:
-    return load_photos(12 if fixed else 0, 48)
+    return load_photos(12 if fixed else 0, 24)
 
 
 def few_workers(fixed: bool) -> Work:
-    return load_photos(12 if fixed else 2, 96)
+    return load_photos(12 if fixed else 2, 48)
 
 
 def checkpoints(fixed: bool) -> Work:

@@ -14,7 +14,8 @@ enum {
     RINGS = 4,
     RING_BYTES = 16 << 20,
     SLOTS = 8,
-    GRAIN_BYTES = 64 << 10,
+    LEAST_GRAIN_BYTES = 64 << 10,
+    MOST_GRAINS = 16,              /* of a chunk */
     LEAST_CHUNK_BYTES = 512 << 10, /* smaller ones leave the link idle between them */
     LEAST_CHUNKS = 16,             /* nothing overlaps the first chunk or the last */
     SPINS_BEFORE_YIELDING = 2000,
@@ -31,8 +32,11 @@ struct bw_ring {
 
     /* These hold while any grain is unfinished. */
     bw_staged_copy copy;
-    size_t chunk_bytes;
+    size_t chunk_bytes, grain_bytes;
     uint64_t first_grain;
+    char *laps[2]; /* the memory that the chunks go round: its own, and a partner's or its own again
+                    */
+    size_t start;  /* of the first chunk in those; each copy goes on where the last one ended */
 
     /* Grains are numbered on from one copy to the next, so a slow helper cannot claim a stale one.
      */
@@ -124,7 +128,8 @@ cu_word bw_spare_event(const bw_ring *ring) {
 }
 
 static char *slot_of(const bw_ring *ring, size_t chunk) {
-    return ring->memory + chunk % SLOTS * ring->chunk_bytes;
+    size_t at = ring->start + chunk * ring->chunk_bytes;
+    return ring->laps[at / RING_BYTES % 2] + at % RING_BYTES;
 }
 
 static size_t bytes_of(const bw_ring *ring, size_t chunk) {
@@ -145,8 +150,8 @@ static bool move_grain(bw_ring *ring) {
         if (grain >= ring->open_grains)
             return false;
     } while (!atomic_compare_exchange_weak(&ring->next_grain, &grain, grain + 1));
-    size_t at = (grain - ring->first_grain) * GRAIN_BYTES, chunk = at / ring->chunk_bytes,
-           bytes = least(GRAIN_BYTES, ring->copy.bytes - at);
+    size_t at = (grain - ring->first_grain) * ring->grain_bytes, chunk = at / ring->chunk_bytes,
+           bytes = least(ring->grain_bytes, ring->copy.bytes - at);
     char *pinned = slot_of(ring, chunk) + at % ring->chunk_bytes, *host = ring->copy.host + at;
     if (ring->copy.uploads)
         move_bytes(pinned, host, bytes);
@@ -176,7 +181,7 @@ typedef struct {
 static void open_chunk(bw_ring *ring, progress *p) {
     size_t end = p->opened * ring->chunk_bytes + bytes_of(ring, p->opened);
     ring->moved[p->opened++ % SLOTS].bytes = 0;
-    ring->open_grains = ring->first_grain + (end + GRAIN_BYTES - 1) / GRAIN_BYTES;
+    ring->open_grains = ring->first_grain + (end + ring->grain_bytes - 1) / ring->grain_bytes;
     bw_wake_helpers(ring->copy.helpers);
 }
 
@@ -227,12 +232,22 @@ static bool pump(const bw_driver *driver, bw_ring *ring, progress *p) {
     return true;
 }
 
-bool bw_copy_through_ring(const bw_driver *driver, bw_ring *ring, const bw_staged_copy *copy) {
+/* The GPU writes at half speed to lines that a core still has in its own cache. So a download does
+ * best in a ring that is larger than all of those caches together. */
+bool bw_copy_through_ring(const bw_driver *driver, bw_ring *ring, bw_ring *partner,
+                          const bw_staged_copy *copy) {
+    size_t slot_bytes = RING_BYTES / SLOTS;
+    ring->start += (ring->copy.bytes + slot_bytes - 1) / slot_bytes * slot_bytes;
+    ring->laps[0] = ring->memory;
+    ring->laps[1] = partner ? partner->memory : ring->memory;
     ring->copy = *copy;
     ring->first_grain = ring->open_grains;
-    ring->chunk_bytes = RING_BYTES / SLOTS;
+    ring->chunk_bytes = slot_bytes;
     while (ring->chunk_bytes > LEAST_CHUNK_BYTES && ring->chunk_bytes * LEAST_CHUNKS > copy->bytes)
         ring->chunk_bytes /= 2;
+    ring->grain_bytes = ring->chunk_bytes / MOST_GRAINS;
+    ring->grain_bytes =
+        ring->grain_bytes > LEAST_GRAIN_BYTES ? ring->grain_bytes : LEAST_GRAIN_BYTES;
     progress p = {.all = (copy->bytes + ring->chunk_bytes - 1) / ring->chunk_bytes};
     if (pump(driver, ring, &p))
         return true;
@@ -243,5 +258,7 @@ bool bw_copy_through_ring(const bw_driver *driver, bw_ring *ring, const bw_stage
             (void)sched_yield(); /* as above */
     /* A ring that the GPU may still use is never used again. */
     ring->is_broken = driver->synchronize_stream(copy->stream) != CU_OK;
+    if (partner)
+        partner->is_broken = ring->is_broken;
     return false;
 }

@@ -25,9 +25,11 @@ void bw_give_ring_back(bw_ring *ring);
 bool bw_has_busy_neighbour(const bw_ring *ring);
 /* An event for the ring's holder, between its copies. */
 cu_word bw_spare_event(const bw_ring *ring);
-/* Returns when all bytes have arrived. After a failure, any part may have been copied, but nothing
- * touches the program's memory any more. */
-bool bw_copy_through_ring(const bw_driver *driver, bw_ring *ring, const bw_staged_copy *copy);
+/* `partner` is a second ring of the context that lends its memory, or NULL. Returns when all bytes
+ * have arrived. After a failure, any part may have been copied, but nothing touches the program's
+ * memory any more. */
+bool bw_copy_through_ring(const bw_driver *driver, bw_ring *ring, bw_ring *partner,
+                          const bw_staged_copy *copy);
 
 /* For the helpers. */
 bool bw_rings_have_work(void);

@@ -59,7 +59,7 @@ typedef struct {
     const bw_copy_call *call;
     const bw_driver *driver;
     bw_staged_copy copy;
-    bw_ring *ring;
+    bw_ring *ring, *partner;
     size_t done_bytes; /* from its start */
 } attempt;
 
@@ -140,13 +140,11 @@ static bw_staging_outcome wait_for_earlier_work(attempt *a) {
 
 /* The stream has no earlier work by now, so the time is the copy's own. */
 static bool time_driver(attempt *a, size_t bytes) {
-    uint64_t began = bw_stage_time();
-    if (let_driver_copy(a->call, a->done_bytes, a->done_bytes + bytes) != CU_OK)
-        return false;
-    bw_note_driver_time(a->copy.uploads, a->call->bytes, bytes, bw_stage_time() - began,
-                        self.totals);
-    a->done_bytes += bytes;
-    return true;
+    bw_timing timing = bw_begin_timing(false, a->copy.uploads, a->call->bytes);
+    bool copied = let_driver_copy(a->call, a->done_bytes, a->done_bytes + bytes) == CU_OK;
+    bw_end_timing(&timing, copied ? bytes : 0, self.totals);
+    a->done_bytes += copied ? bytes : 0;
+    return copied;
 }
 
 static bw_staging_outcome make_copy(attempt *a, size_t driver_bytes) {
@@ -155,16 +153,14 @@ static bw_staging_outcome make_copy(attempt *a, size_t driver_bytes) {
         return BW_CALL_FAILED;
     if (a->done_bytes == a->call->bytes)
         return BW_DRIVER_IS_FASTER;
-    uint64_t began = bw_stage_time();
     a->copy.host += a->done_bytes;
     a->copy.device += a->done_bytes;
     a->copy.bytes = a->call->bytes - a->done_bytes;
-    if (!bw_copy_through_ring(a->driver, a->ring, &a->copy))
-        return BW_CALL_FAILED;
-    bw_note_staged_time(a->copy.uploads, a->call->bytes, a->copy.bytes, bw_stage_time() - began,
-                        self.totals);
-    a->done_bytes = a->call->bytes;
-    return BW_STAGED;
+    bw_timing timing = bw_begin_timing(true, a->copy.uploads, a->call->bytes);
+    bool copied = bw_copy_through_ring(a->driver, a->ring, a->partner, &a->copy);
+    bw_end_timing(&timing, copied ? a->copy.bytes : 0, self.totals);
+    a->done_bytes += copied ? a->copy.bytes : 0;
+    return copied ? BW_STAGED : BW_CALL_FAILED;
 }
 
 static bw_staging_outcome try_to_stage(attempt *a) {
@@ -172,14 +168,19 @@ static bw_staging_outcome try_to_stage(attempt *a) {
     if (outcome != BW_STAGED)
         return outcome;
     uint64_t began = bw_stage_time();
-    bool is_new = false;
+    bool is_new = false, has_new_partner = false;
     if ((outcome = bw_take_ring(a->driver, a->copy.context_id, &a->ring, &is_new)) != BW_STAGED)
         return outcome;
     is_new |= bw_hire_helpers(self.totals->most_threads, a->call->bytes, &a->copy.helpers);
-    if (is_new)
+    if (!a->copy.uploads && a->copy.helpers && !bw_has_busy_neighbour(a->ring))
+        (void)bw_take_ring(a->driver, a->copy.context_id, &a->partner,
+                           &has_new_partner); /* it can do without */
+    if (is_new || has_new_partner)
         self.totals->set_up_nanoseconds += bw_stage_time() - began;
     if ((outcome = wait_for_earlier_work(a)) == BW_STAGED)
         outcome = make_copy(a, bw_bytes_for_driver(a->copy.uploads, a->call->bytes));
+    if (a->partner)
+        bw_give_ring_back(a->partner);
     bw_give_ring_back(a->ring);
     return outcome;
 }

@@ -165,6 +165,9 @@
 /* Start-up and shutdown each take this share of the busy time, and less than this of the period. */
 #define BW_PHASE_SHARE 0.1
 #define BW_SPREAD_SHARE 0.5
+/* A first call, which loads libraries, has a few gaps before hardly any of the work is done. */
+#define BW_WARM_UP_SHARE 0.01
+#define BW_WARM_UP_GAPS 32
 /* Where this much of a line's idle time is at start-up, its first call does something else than the
  * later ones. One of two checkpoints has only half. */
 #define BW_MOSTLY_START_UP_SHARE 0.6

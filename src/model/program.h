@@ -45,6 +45,7 @@ typedef struct {
 
     /* These are not saved. */
     unsigned landmark;
+    bool is_warm_up; /* it may count as recurring, but only because the run was short */
     double late_seconds, late_count; /* of the gaps before a kernel that was not queued yet */
 } bw_idle_entry;
 

@@ -114,7 +114,8 @@ static bw_site_list stack_of(bw_arena *arena, bw_site_finder *sites, const bw_id
     return list;
 }
 
-static bw_idle_entry describe(bw_arena *arena, bw_site_finder *sites, const part *p) {
+static bw_idle_entry describe(bw_arena *arena, bw_site_finder *sites, const part *p,
+                              bw_period period) {
     const bw_python_function *named = bw_named_function(sites->stacks, p->stack);
     bw_idle_entry entry = {.cause = p->cause,
                            .phase = p->phase,
@@ -127,6 +128,8 @@ static bw_idle_entry describe(bw_arena *arena, bw_site_finder *sites, const part
                            .landmark = bw_stack_node_of(sites->stacks, p->stack)->landmark,
                            .late_seconds = p->sum.late_seconds,
                            .late_count = p->sum.late_count};
+    entry.is_warm_up = entry.count < BW_WARM_UP_GAPS &&
+                       (double)p->sum.extent.last_busy < BW_WARM_UP_SHARE * (double)period.busy;
     entry.site.count = entry.previous_site.count = entry.count;
     entry.site.seconds = entry.previous_site.seconds = entry.seconds;
     if (named && named->file[0] != '<')
@@ -183,7 +186,7 @@ size_t bw_list_idle_time(bw_arena *arena, bw_idle *idle, bw_site_finder *sites,
     program->kernel_seconds = bw_seconds_of(periods[process].busy);
     program->idle_seconds = bw_seconds_between(periods[process].busy, periods[process].length);
     BW_EACH (p, kept)
-        BW_PUSH(arena, program->idle, describe(arena, sites, p));
+        BW_PUSH(arena, program->idle, describe(arena, sites, p, periods[process]));
     bw_arena_free(&scratch);
     return process;
 }

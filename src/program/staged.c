@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* More threads than this add nothing to a PCIe 5.0 x16 link. */
-enum { USUAL_THREADS = 12 };
+enum { USUAL_THREADS = 14 };
 
 bw_staged_run bw_begin_staging(bw_arena *arena, int64_t threads) {
     int descriptor;

@@ -69,6 +69,7 @@ class OnTheSimulator(Staging):
         for seed, way in enumerate(["dlsym", "address", "per-thread", "linked"]):
             self.assertGreater(self.same_as_alone(way, seed, 1, 16).staging["copies"], 0, way)
         self.assertGreater(self.same_as_alone("address", 9, 6, 10).staging["copies"], 0)
+        self.assertGreater(self.run_copies("dlsym", 3, 2, 0, 700).staging["bytes"], 200e6)  # many times round the rings
 
     def test_threads_under_the_thread_sanitizer(self):
         self.build("-fsanitize=thread")
@@ -129,7 +130,7 @@ print([int(task.split("SigBlk:")[1].split()[0], 16) >> 14 & 1 for task in tasks 
         right = self.run_copies(*words, staged=False).out
         for file, good, bad in [
             ("ring.c", "p->moved < p->all || p->arrived < p->all", "p->moved < p->all"),
-            ("ring.c", "least(p->arrived + SLOTS, p->all)", "least(p->sent + SLOTS, p->all)"),
+            ("ring.c", "ring->laps[at / RING_BYTES % 2] + at % RING_BYTES", "ring->laps[at / RING_BYTES % 2]"),
             ("ring.c", "to + lead, from + lead", "to + lead, from"),
             ("ring.c", "*is_new = is_gone(driver, r);", "*is_new = false; r->context_id = context_id;"),
             ("stage.c", "(outcome = wait_for_earlier_work(a))", "outcome"),

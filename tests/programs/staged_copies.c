@@ -1,9 +1,9 @@
 /* Makes seeded copies of every kind from several threads, and prints a digest of all that it saw.
  * With and without staging, that must be the same. It also runs on a real GPU.
  *
- *     staged_copies dlsym|address|per-thread|linked SEED THREADS STEPS [fork|GIGABYTES]
+ *     staged_copies dlsym|address|per-thread|linked SEED THREADS STEPS [fork|MEGABYTES]
  *
- * With GIGABYTES, each thread first sends that much to the GPU and back, and checks every byte. */
+ * With MEGABYTES, each thread first sends that much to the GPU and back, and checks every byte. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -44,7 +44,7 @@ typedef struct {
 } worker;
 
 static uintptr_t shared_context, default_stream;
-static long threads, steps, gigabytes;
+static long threads, steps, megabytes;
 static int device_count;
 
 static void must(int result, const char *name) {
@@ -197,7 +197,7 @@ static void check_volume(worker *w) {
     unsigned char *back = malloc(LARGE_ROOM);
     must(!back, "malloc");
     fill(w->host, LARGE_ROOM, w->seed);
-    for (double moved = 0; moved < (double)gigabytes * 1e9;) {
+    for (double moved = 0; moved < (double)megabytes * 1e6;) {
         size_t bytes = (LARGE_ROOM >> below(w, 6)) - below(w, MIB), cut = below(w, bytes);
         size_t from = below(w, LARGE_ROOM - bytes + 1), to = below(w, LARGE_ROOM - bytes + 1);
         uintptr_t device = w->device + below(w, LARGE_ROOM - bytes + 1);
@@ -213,10 +213,10 @@ static void check_volume(worker *w) {
 
 static void *work(void *argument) {
     worker *w = argument;
-    w->room = gigabytes ? LARGE_ROOM : ROOM;
+    w->room = megabytes ? LARGE_ROOM : ROOM;
     must(!(w->host = malloc(w->room)), "malloc");
     open_context(w);
-    if (gigabytes)
+    if (megabytes)
         check_volume(w);
     for (long step = 0; step < steps; step++)
         take_step(w, step);
@@ -229,7 +229,7 @@ int main(int count, char **words) {
     threads = count > 4 ? strtol(words[3], NULL, 10) : 0;
     must(threads < 1 || threads > MOST_THREADS, "reading the arguments");
     steps = strtol(words[4], NULL, 10);
-    gigabytes = count > 5 ? strtol(words[5], NULL, 10) : 0;
+    megabytes = count > 5 ? strtol(words[5], NULL, 10) : 0;
     find_calls(words[1]);
     if (count > 5 && strcmp(words[5], "fork") == 0 && fork() > 0)
         return wait(&status) < 0 || status;

@@ -78,7 +78,13 @@ TEST(gaps_that_are_spread_over_the_period_recur_before_any_work_is_done) {
     for (int i = 0; i < 50; i++)
         kernel(0.01), work(100, stack_at(1, NULL));
     kernel(100);
-    assert_true(settle().idle.items->recurs);
+    assert_int_equal(settle().advice.count, 1);
+    begin();
+    for (int i = 0; i < 8; i++)
+        kernel(0.01), work(100, stack_at(1, NULL));
+    kernel(100);
+    bw_program warm_up = settle();
+    assert_true(warm_up.idle.items->recurs && !warm_up.advice.count);
 }
 
 TEST(more_places_than_fit_still_add_up) {

@@ -20,6 +20,7 @@ static void estimate(bw_arena *arena, const bw_idle_list *idle, bw_estimate_list
         const bw_known_work *work = bw_known_work_of(entry);
         bw_estimate *same = NULL;
         bool counts = entry->cause == BW_ON_CPU || (work && entry->cause == BW_BLOCKED);
+        counts &= work || !entry->is_warm_up;
         if (!counts || !entry->recurs || !entry->site.file ||
             (work && work->change != BW_HOST_WORK))
             continue;

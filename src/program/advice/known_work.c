@@ -29,6 +29,8 @@ static const bw_known_work known[] = {
      .what = "Python imports modules",
      .fix = "Import them once, before the loop"},
 
+    /* Profiling a graph's kernels is what makes its launch slow. */
+    {BW_NO_CHANGE, "*/torch/cuda/graphs.py", "replay", .source = NULL},
     {BW_NO_CHANGE, "*", "@(?(_)poll*|get_nowait|sched_yield|acquire_read|barrier)",
      .source = "*@(.@(poll|get_nowait|is_set|exists|sched_yield|[Ii]probe)[(]|.@(empty|Test|query)[(][)]|select.select[(]|NOBLOCK)*"},
 };

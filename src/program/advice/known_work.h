@@ -6,7 +6,7 @@
 #include "program/timeline/stacks.h"
 
 typedef struct {
-    bw_change change; /* BW_NO_CHANGE where a thread polls for input */
+    bw_change change; /* BW_NO_CHANGE where nothing is lost, as in polling for input */
     /* Patterns. A function in C has no frame, so it is known by the text of the line that calls it.
      */
     const char *file, *function, *source;

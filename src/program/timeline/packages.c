@@ -37,7 +37,7 @@ bw_package bw_package_of(bw_arena *arena, const char *file) {
 bool bw_is_wrapper(const char *file, const char *function) {
     return bw_matches(
                "@(<*>|*wrap*|*decorat*|?(_)inner|*_inner|?(_)@(fn|func|f|call|run|apply)|"
-               "*call_impl|_call_*|call_fn|new_forward|closure*|__@(call|enter|exit|getattr|torch_function)__)",
+               "*call_impl|_call_*|call_fn|new_forward|handle_torch_function|closure*|__@(call|enter|exit|getattr|torch_function)__)",
                function) ||
            bw_matches("@(<*>|*/@(contextlib|functools|_contextlib).py)", file);
 }
