@@ -29,10 +29,15 @@ def time_piece(process: subprocess.Popen[str], name: str) -> float:
     return float(process.stdout.readline())
 
 
+def time_pair(pair: list[subprocess.Popen[str]], name: str, order: int) -> list[float]:
+    """Whichever runs second finds the GPU as the other has left it, so the order alternates."""
+    return [time_piece(process, name) for process in pair[::order]][::order]
+
+
 def measure_group(group: dict[str, float], pair: list[subprocess.Popen[str]], record: Path, rounds: int) -> None:
     saved = 0.0
     for name, least in group.items():
-        first, *turns = ([time_piece(process, name) for process in pair] for _ in range(1 + rounds))
+        first, *turns = (time_pair(pair, name, -1 if turn % 2 else 1) for turn in range(1 + rounds))
         alone, staged = (median(seconds) for seconds in zip(*turns))
         saved += sum(without - with_it for without, with_it in [first, *turns])
         print(f"| {name} | {alone:.3f} | {staged:.3f} | {alone / staged:.2f}{missed(alone / staged >= least)} | {least} |", flush=True)

@@ -143,9 +143,11 @@ uint16_t bw_enter_name(const char *text, size_t bytes) {
 }
 
 uint32_t bw_enter_kernel_name(const char *name) {
+    if (!name || !self.shared->wants_trace)
+        return 0;
     bool has_room =
         self.shared->name_count < BW_MOST_NAMES / 2 && self.shared->text_bytes < BW_TEXT_BYTES / 2;
-    return name && self.shared->wants_trace && has_room ? bw_enter_name(name, strlen(name) + 1) : 0;
+    return has_room ? bw_enter_name(name, strlen(name) + 1) : 0;
 }
 
 void bw_hold_back(bw_recorder recorder, uint64_t since) {

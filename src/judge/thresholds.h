@@ -165,6 +165,11 @@
 /* Start-up and shutdown each take this share of the busy time, and less than this of the period. */
 #define BW_PHASE_SHARE 0.1
 #define BW_SPREAD_SHARE 0.5
+/* Of processes that are idle for about as long, the one that is not blocked is followed. */
+#define BW_BLOCKED_WEIGHT 0.8
+/* CPU work that gets about one sample in each gap needs this share of the idle time to matter. */
+#define BW_SLIVER_SECONDS 1.5e-3
+#define BW_SLIVER_SHARE 0.1
 /* A first call, which loads libraries, has a few gaps before hardly any of the work is done. */
 #define BW_WARM_UP_SHARE 0.01
 #define BW_WARM_UP_GAPS 32

@@ -86,11 +86,14 @@ static void add_parts(bw_arena *arena, const bw_idle_group *group, bw_period per
         BW_PUSH(arena, *list, whole);
 }
 
+/* A rank that waits for another is about as idle as that one, and shows nothing of the cause. */
 static size_t most_idle_process(const parts *list, const bw_period *periods) {
     double recurring[BW_MOST_PROCESSES] = {0};
     size_t most = 0;
     BW_EACH (p, *list)
-        recurring[p->process] += p->phase == BW_RECURS ? p->sum.seconds : 0;
+        if (p->phase == BW_RECURS)
+            recurring[p->process] +=
+                p->sum.seconds * (p->cause == BW_BLOCKED ? BW_BLOCKED_WEIGHT : 1);
     for (size_t i = 1; i < BW_MOST_PROCESSES; i++)
         if (recurring[i] > recurring[most] ||
             (recurring[i] == recurring[most] && periods[i].length > periods[most].length))

@@ -72,6 +72,7 @@ double bw_read_events(bw_profile *profile, bool ended) {
     bool due = bw_wall_seconds() - profile->settled_at > SETTLING_SECONDS;
     uint64_t horizon = due ? bw_event_horizon(&profile->reader) : 0;
     bw_program_event event;
+    bw_look_for_events(&profile->reader);
     for (size_t i = 0; i < BW_RING_EVENTS && bw_next_event(&profile->reader, ended, &event); i++)
         bw_add_to_order(profile->order, &event);
     if (due || ended) {

@@ -95,6 +95,7 @@ class TheProgramComesFirst(Watch):
         def at_terminal(*command):
             pid, terminal = pty.fork()
             if not pid:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
                 os.execve(BWTEST, [BWTEST, "--", *command], self.environment())
             self.addCleanup(os.close, terminal)
             until(lambda: os.tcgetpgrp(terminal) not in (0, pid))

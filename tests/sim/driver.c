@@ -84,7 +84,7 @@ static void unlock(const int *held) {
     pthread_mutex_unlock(&lock);
 }
 
-#define LOCKED __attribute__((cleanup(unlock))) int held = pthread_mutex_lock(&lock)
+#define LOCKED __attribute__((cleanup(unlock), unused)) int held = pthread_mutex_lock(&lock)
 /* Staging makes its calls in relaxed mode, and the test programs make none of theirs so. */
 #define CALL                                                                                       \
     if (capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED && sim_fails(__func__))                     \

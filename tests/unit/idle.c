@@ -87,6 +87,39 @@ TEST(gaps_that_are_spread_over_the_period_recur_before_any_work_is_done) {
     assert_true(warm_up.idle.items->recurs && !warm_up.advice.count);
 }
 
+TEST(the_rank_that_works_is_followed_and_not_the_one_that_waits_for_it) {
+    for (int waited = 105; waited <= 150; waited += 45) {
+        begin();
+        for (uint16_t rank = 0; rank < 2; rank++) {
+            for (uint64_t step = 0, at = now; step < 9;
+                 step++, at += nanoseconds(rank ? 100 : waited)) {
+                bw_add_to_idle(
+                    idle, &(bw_program_event){at, at + 1000, .launcher = 1, .process = rank}, 0);
+                bw_add_to_idle(idle,
+                               &(bw_program_event){at + 2000, .thread = 1, .process = rank,
+                                                   .kind = BW_SAMPLE, .blocks = !rank},
+                               stack_at(1, NULL));
+            }
+        }
+        assert_int_equal(settle().idle.items->cause, waited == 105 ? BW_ON_CPU : BW_BLOCKED);
+    }
+}
+
+TEST(the_launch_after_a_request_is_no_work_to_move) {
+    for (int working = 1; working <= 3; working += 2) {
+        begin();
+        for (int i = 0; i < 100; i++) {
+            kernel(5);
+            bw_add_to_idle(idle,
+                           &(bw_program_event){now + nanoseconds(49.5), .thread = 1,
+                                               .kind = BW_SAMPLE, .blocks = true},
+                           stack_at(1, NULL));
+            now += nanoseconds(50), work(working, stack_at(2, NULL));
+        }
+        assert_int_equal(settle().advice.count, working > 1);
+    }
+}
+
 TEST(more_places_than_fit_still_add_up) {
     begin();
     for (int line = 1; line < 80000; line++)
@@ -143,5 +176,6 @@ TEST(the_parts_always_add_up_and_no_saving_exceeds_them) {
 MAIN(CASE(a_gap_of_hours_is_shared_out_in_bounded_memory),
      CASE(the_first_call_of_a_line_is_start_up_and_the_first_of_two_checkpoints_is_not),
      CASE(gaps_that_are_spread_over_the_period_recur_before_any_work_is_done),
-     CASE(more_places_than_fit_still_add_up),
+     CASE(the_rank_that_works_is_followed_and_not_the_one_that_waits_for_it),
+     CASE(the_launch_after_a_request_is_no_work_to_move), CASE(more_places_than_fit_still_add_up),
      CASE(the_parts_always_add_up_and_no_saving_exceeds_them))

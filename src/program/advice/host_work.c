@@ -15,14 +15,28 @@ static const char *cause_of(bw_arena *arena, const bw_idle_entry *entry,
     return "The GPU is idle while the CPU runs this line.";
 }
 
+/* After a wait for input, the first launch is in the same long gap, and is no work to move. */
+static bool is_sliver(const bw_idle_entry *entry, double idle_seconds) {
+    return entry->seconds < BW_SLIVER_SECONDS * (double)entry->count &&
+           entry->seconds < BW_SLIVER_SHARE * idle_seconds;
+}
+
+static bool counts(const bw_idle_entry *entry, const bw_known_work *work, double idle_seconds) {
+    if (!entry->recurs || !entry->site.file || entry->cause < BW_ON_CPU)
+        return false;
+    if (work)
+        return work->change == BW_HOST_WORK;
+    return entry->cause == BW_ON_CPU && !entry->is_warm_up && !is_sliver(entry, idle_seconds);
+}
+
 static void estimate(bw_arena *arena, const bw_idle_list *idle, bw_estimate_list *found) {
+    double idle_seconds = 0;
+    BW_EACH (entry, *idle)
+        idle_seconds += entry->seconds;
     BW_EACH (entry, *idle) {
         const bw_known_work *work = bw_known_work_of(entry);
         bw_estimate *same = NULL;
-        bool counts = entry->cause == BW_ON_CPU || (work && entry->cause == BW_BLOCKED);
-        counts &= work || !entry->is_warm_up;
-        if (!counts || !entry->recurs || !entry->site.file ||
-            (work && work->change != BW_HOST_WORK))
+        if (!counts(entry, work, idle_seconds))
             continue;
         BW_EACH (earlier, *found)
             same = work && earlier->fix == work->fix ? earlier : same;

@@ -31,9 +31,12 @@ static bool is_well_formed(const bw_program_event *event) {
            event->start && event->start <= event->end;
 }
 
+void bw_look_for_events(bw_event_reader *reader) {
+    reader->end = reader->shared->claimed;
+}
+
 bool bw_next_event(bw_event_reader *reader, bool ended, bw_program_event *event) {
-    for (size_t tried = 0; tried < BW_RING_EVENTS && reader->next < reader->shared->claimed;
-         tried++) {
+    for (size_t tried = 0; tried < BW_RING_EVENTS && reader->next < reader->end; tried++) {
         bw_slot *slot = &reader->shared->ring[reader->next % BW_RING_EVENTS];
         uint64_t lap = reader->next - reader->next % BW_RING_EVENTS;
         bool written = slot->turn == lap + 1;

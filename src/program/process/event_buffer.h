@@ -9,13 +9,15 @@
 
 typedef struct {
     bw_event_buffer *shared;
-    uint64_t next; /* event */
+    uint64_t next, end; /* events */
     double stuck_since;
     int64_t lost;
 } bw_event_reader;
 
 /* Returns the descriptor, or -1 with errno set. */
 int bw_create_event_buffer(bw_event_reader *reader);
+/* Lets the reader go as far as the writers are now. Following them closely would slow them down. */
+void bw_look_for_events(bw_event_reader *reader);
 /* False if there is none for now. With `ended`, it waits for no event that is half written. */
 bool bw_next_event(bw_event_reader *reader, bool ended, bw_program_event *event);
 /* A copy of an entry's text, with zero bytes behind it. It is empty if there is none. */
