@@ -6,8 +6,13 @@
 #include <pthread.h>
 
 void *bw_loaded_driver(void) {
-    static void *_Atomic library;
-    if (!library && !(library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)))
+    static void *_Atomic known;
+    void *library = known;
+    if (!library)
+        library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (library)
+        known = library;
+    else
         (void)dlerror(); /* or the program would take it for its own */
     return library;
 }

@@ -39,7 +39,8 @@ static any_call *original(size_t number) {
     if (bw_look_up(RTLD_NEXT, names[number], (void *)&found) ||
         (bw_loaded_driver() && bw_look_up(bw_loaded_driver(), names[number], (void *)&found)))
         bw_note_driver();
-    return originals[number] = found;
+    originals[number] = found;
+    return found;
 }
 
 #define DEFINE_SYNCHRONOUS(name, direction, usual_stream)                                          \

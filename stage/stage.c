@@ -63,13 +63,14 @@ typedef struct {
     size_t done_bytes; /* from its start */
 } attempt;
 
-static bool is_pageable(const bw_driver *driver, cu_word start, size_t bytes) {
+/* Memory that is not mapped at all is for the driver to fail on. */
+static bool is_pageable(const bw_driver *driver, char *host, size_t bytes) {
     bw_pointer_facts first, last;
-    cu_word page = start - start % (cu_word)sysconf(_SC_PAGESIZE);
-    return start + bytes > start && bw_ask_about_pointer(driver, start, &first) && !first.type &&
-           bw_ask_about_pointer(driver, start + bytes - 1, &last) && !last.type &&
-           msync((void *)page, start + bytes - page, MS_ASYNC) ==
-               0; // NOLINT(performance-no-int-to-ptr)
+    cu_word start = (cu_word)host;
+    size_t lead = start % (size_t)sysconf(_SC_PAGESIZE);
+    return host && start + bytes > start && bw_ask_about_pointer(driver, start, &first) &&
+           !first.type && bw_ask_about_pointer(driver, start + bytes - 1, &last) && !last.type &&
+           msync(host - lead, lead + bytes, MS_ASYNC) == 0;
 }
 
 static bool is_on_device(const bw_driver *driver, cu_word start, size_t bytes, int device) {
@@ -98,7 +99,7 @@ static bw_staging_outcome examine(attempt *a) {
     a->copy.host = (char *)host; // NOLINT(performance-no-int-to-ptr)
     a->copy.device = uploads ? call->to : call->from;
     a->copy.stream = call->stream;
-    if (!is_pageable(driver, host, call->bytes) ||
+    if (!is_pageable(driver, a->copy.host, call->bytes) ||
         !is_on_device(driver, a->copy.device, call->bytes, device))
         return BW_NOT_PAGEABLE;
     if (driver->is_capturing(call->stream, &capture) != CU_OK || capture)

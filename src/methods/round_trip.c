@@ -197,7 +197,7 @@ static bw_status prepare(bw_flow *flow, bw_error *error) {
     flow->spec.bytes = bw_round_up(flow->spec.bytes, 8);
     flow->spec.host_clock = flow->state.rewrites_source = true;
     flow->state.src = flow->state.dst = &trip->host;
-    if (own_trip(flow)) {
+    if (bw_flow_direction(flow) == BW_H2D) {
         *trip = (round_trip){.upload = flow, .opened = flow->spec.mover, .bytes = flow->spec.bytes};
         BW_TRY(open_trip(trip, error));
         if (may_use_kernel(trip))

@@ -3,7 +3,6 @@
 #include "judge/health/checks.h"
 
 #include "device/unseen.h"
-#include "judge/health/checks.h"
 #include "run/discovery.h"
 #include "run/dispatch.h"
 #include "run/plan.h"

@@ -41,25 +41,27 @@ bw_timeouts bw_timeouts_for(const bw_request *options, bw_message_kind kind, con
     return timeouts;
 }
 
-bw_finding bw_overdue(bw_arena *arena, const bw_timeouts *p, bool past_deadline) {
-    double late = p->busy_seconds - p->allowed_seconds;
-    bool stalled = (p->stall_seconds > 0 && p->idle_seconds > p->stall_seconds) ||
-                   (past_deadline && p->idle_seconds >= STALL_SECONDS);
-    bool silent =
-        late > 0 && p->idle_seconds >
-                        (p->lasting ? p->allowed_seconds : fmin(p->allowed_seconds, STALL_SECONDS));
+bw_finding bw_overdue(bw_arena *arena, const bw_timeouts *timeouts, bool past_deadline) {
+    double late = timeouts->busy_seconds - timeouts->allowed_seconds;
+    bool stalled =
+        (timeouts->stall_seconds > 0 && timeouts->idle_seconds > timeouts->stall_seconds) ||
+        (past_deadline && timeouts->idle_seconds >= STALL_SECONDS);
+    double quiet_seconds = timeouts->lasting ? timeouts->allowed_seconds
+                                             : fmin(timeouts->allowed_seconds, STALL_SECONDS);
+    bool silent = late > 0 && timeouts->idle_seconds > quiet_seconds;
     if (stalled || silent)
         return (bw_finding){
             .id = BW_HUNG,
             .message = bw_format(
                 arena, "timed out: no answer within %g s; the device or its driver may be hung",
-                silent ? p->allowed_seconds : floor(p->idle_seconds))};
-    if (!p->lasting && late > 0 && p->idle_seconds >= 0 && p->idle_seconds < late)
+                silent ? timeouts->allowed_seconds : floor(timeouts->idle_seconds))};
+    if (!timeouts->lasting && late > 0 && timeouts->idle_seconds >= 0 &&
+        timeouts->idle_seconds < late)
         return (bw_finding){
             .id = BW_CUT_SHORT,
             .message = bw_format(
                 arena, "timed out: it was still making progress after %g s; raise --timeout",
-                p->allowed_seconds)};
+                timeouts->allowed_seconds)};
     return (bw_finding){0};
 }
 

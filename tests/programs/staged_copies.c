@@ -65,12 +65,15 @@ static void find_calls(const char *how) {
 #define BY_ADDRESS(name, suffix)                                                                   \
     must(get(#name, &cuda.name, 12000, per_thread ? PER_THREAD : 0, NULL), #name);
 #define BY_LINKING(name, suffix) cuda.name = name##suffix;
-    CALLS(BY_DLSYM) COPIES(BY_DLSYM) if (per_thread || strcmp(how, "address") == 0) {
+    CALLS(BY_DLSYM)
+    COPIES(BY_DLSYM);
+    if (per_thread || strcmp(how, "address") == 0) {
         must(get("cuGetProcAddress", (call **)&get, 12000, 0, NULL), "cuGetProcAddress");
         COPIES(BY_ADDRESS)
+    } else if (strcmp(how, "linked") == 0) {
+        COPIES(BY_LINKING)
     }
-    else if (strcmp(how, "linked") == 0){COPIES(BY_LINKING)} default_stream =
-        per_thread ? PER_THREAD : 0;
+    default_stream = per_thread ? PER_THREAD : 0;
 }
 
 static size_t below(worker *w, size_t bound) {

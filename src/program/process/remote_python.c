@@ -34,9 +34,9 @@ static const char *block_at(bw_remote_python *reader, uint64_t address) {
     __typeof__(*reader->blocks) *block = &reader->blocks[bw_mix(0, address) % BLOCKS];
     if (block->address == address && block->attempt == reader->attempt)
         return block->bytes;
-    struct iovec here = {block->bytes, BLOCK_BYTES},
-                 there = {(void *)(uintptr_t)address,
-                          BLOCK_BYTES}; // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    struct iovec there = {(void *)(uintptr_t)address, BLOCK_BYTES};
+    struct iovec here = {block->bytes, BLOCK_BYTES};
     ssize_t bytes = process_vm_readv(reader->thread, &here, 1, &there, 1, 0);
     if (bytes < 0 && errno != EFAULT)
         reader->refusal = errno;

@@ -61,7 +61,9 @@ static char read_state(sampled_thread *thread, int32_t pid, int32_t id) {
     ssize_t bytes = pread(thread->stat_file, text, sizeof text - 1, 0);
     text[BW_MAX(bytes, 0)] = '\0';
     const char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] && name_end[2] != 'Z' ? name_end[2] : '\0';
+    if (!name_end || !name_end[1] || name_end[2] == 'Z')
+        return '\0';
+    return name_end[2];
 }
 
 static void read_stack(bw_sampler *sampler, sampled_thread *thread, size_t process,

@@ -72,7 +72,7 @@ static int64_t find_thread(trace *t, int64_t pid, const char *name, uint64_t sta
     for (int row = 1; row <= MOST_ROWS; row++) {
         const char *label = row > 1 ? bw_format(&scratch, "%s (%d)", name, row) : name;
         const char *key = bw_format(&scratch, "%" PRId64 " %s", pid, label);
-        if (!bw_index_find(&t->threads, key, &thread)) {
+        if (!t->thread_ends.items || !bw_index_find(&t->threads, key, &thread)) {
             thread = bw_index_add(&t->arena, &t->threads, bw_format(&t->arena, "%s", key));
             BW_PUSH(&t->arena, t->thread_ends, 0);
             put_name(t, "thread_name", (int)pid, (int64_t)thread + 1, label);
