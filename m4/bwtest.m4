@@ -44,7 +44,7 @@ AC_ARG_WITH([cuda],
   [], [with_cuda=auto])
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [extra flags for nvcc, such as -ccbin=g++-12])
-AC_ARG_VAR([CUDA_ARCH], [the cards to compile kernels for @<:@-arch=all-major@:>@])
+AC_ARG_VAR([CUDA_ARCH], [the GPUs to compile kernels for @<:@-arch=all-major@:>@])
 : "${CUDA_ARCH=-arch=all-major}"
 have_cuda=no cuda_summary="no (turned off)"
 AS_IF([test "$with_cuda" != no], [
@@ -59,7 +59,7 @@ AS_IF([test "$with_cuda" != no], [
     for bw_dir in "$bw_root"/targets/"$host_cpu"-linux "$bw_root"/targets/sbsa-linux "$bw_root" /usr; do
       test -f "$bw_dir/include/cuda_runtime_api.h" && break
     done
-    # Naming /usr/include as a system folder would break the compiler's own search order.
+    # Naming /usr/include as a system directory would break the compiler's own search order.
     test "$bw_dir" = /usr || CUDA_CPPFLAGS="-isystem $bw_dir/include"
     test "$bw_dir" = /usr || CUDA_LIBS="-L$bw_dir/lib64 -L$bw_dir/lib"
     CUDA_LIBS="$CUDA_LIBS -lcudart_static -ldl -lrt -lpthread"
@@ -136,7 +136,7 @@ AM_CONDITIONAL([HAVE_VULKAN], [test "$have_vulkan" = yes])
 # BW_NUMA: finds libnuma.
 AC_DEFUN([BW_NUMA], [
 AC_ARG_WITH([numa],
-  [AS_HELP_STRING([--with-numa], [bind to the card's NUMA node with libnuma @<:@default: if found@:>@])],
+  [AS_HELP_STRING([--with-numa], [bind to the GPU's NUMA node with libnuma @<:@default: if found@:>@])],
   [], [with_numa=auto])
 have_numa=no
 AS_IF([test "$with_numa" != no],

@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2034 # the scripts that source this use its variables
 # The compilers and libraries that the packages are built with.
 
-# CUDA 12 has code for cards from Maxwell on, and runs on drivers from 525.
+# CUDA 12 has code for GPUs from Maxwell on, and runs on drivers from 525.
 cuda_version=12.9
 
 # Sets `host` (the prefix of the compiler's name), `glibc` (the oldest that the result runs on) and
-# `configure_arguments`. Fills the folder of tools if it is empty.
-choose_toolchain() { # CPU, FOLDER
+# `configure_arguments`. Fills the directory of tools if it is empty.
+choose_toolchain() { # CPU, DIRECTORY
     cpu=$1 tools=$2
     if [ "$cpu" != x86_64 ] && [ "$cpu" != aarch64 ]; then
         echo "There is no toolchain for '$cpu'; choose x86_64 or aarch64."
@@ -50,7 +50,7 @@ choose_aarch64() {
         PKG_CONFIG_LIBDIR="/usr/lib/$host/pkgconfig")
 }
 
-copy_notices() { # FOLDER, and conda-forge's packages
+copy_notices() { # DIRECTORY, and conda-forge's packages
     local package record unpacked
     mkdir -p "$1"
     for package in "${@:2}"; do

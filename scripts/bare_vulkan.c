@@ -21,7 +21,7 @@ typedef struct {
     VkDevice device;
     VkPhysicalDeviceMemoryProperties memory;
     uint32_t count, families[MOST_FAMILIES], queues[MOST_FAMILIES];
-} card;
+} gpu;
 
 typedef struct {
     VkQueue queue;
@@ -56,7 +56,7 @@ static double median_rate(double seconds[SAMPLES]) {
     return BYTES / seconds[SAMPLES / 2] / 1e9;
 }
 
-static card open_card(void) {
+static gpu open_gpu(void) {
     static const float priorities[2] = {0.5F, 0.5F};
     VkApplicationInfo program = {TYPE(APPLICATION_INFO), .apiVersion = VK_API_VERSION_1_1};
     VkInstance instance;
@@ -64,7 +64,7 @@ static card open_card(void) {
     VkQueueFamilyProperties families[MOST_FAMILIES];
     VkDeviceQueueCreateInfo queues[MOST_FAMILIES];
     uint32_t devices = 1, count = MOST_FAMILIES;
-    card c = {0};
+    gpu c = {0};
     MUST(vkCreateInstance(
         &(VkInstanceCreateInfo){TYPE(INSTANCE_CREATE_INFO), .pApplicationInfo = &program}, NULL,
         &instance));
@@ -90,7 +90,7 @@ static card open_card(void) {
     return c;
 }
 
-static VkBuffer allocate(const card *c, uint32_t flags, void **mapped) {
+static VkBuffer allocate(const gpu *c, uint32_t flags, void **mapped) {
     VkBufferCreateInfo wanted = {
         TYPE(BUFFER_CREATE_INFO),
         .size = BYTES,
@@ -103,7 +103,7 @@ static VkBuffer allocate(const card *c, uint32_t flags, void **mapped) {
     uint32_t type = 0;
     while (type < c->memory.memoryTypeCount && c->memory.memoryTypes[type].propertyFlags != flags)
         type++;
-    require(type < c->memory.memoryTypeCount, "finding a discrete card's type of memory");
+    require(type < c->memory.memoryTypeCount, "finding a discrete GPU's type of memory");
     MUST(vkCreateBuffer(c->device, &wanted, NULL, &buffer));
     MUST(vkAllocateMemory(c->device,
                           &(VkMemoryAllocateInfo){TYPE(MEMORY_ALLOCATE_INFO),
@@ -115,7 +115,7 @@ static VkBuffer allocate(const card *c, uint32_t flags, void **mapped) {
     return buffer;
 }
 
-static copy record(const card *c, uint32_t family, uint32_t queue, VkBuffer from, VkBuffer to) {
+static copy record(const gpu *c, uint32_t family, uint32_t queue, VkBuffer from, VkBuffer to) {
     VkCommandPool pool;
     copy made;
     vkGetDeviceQueue(c->device, c->families[family], queue % c->queues[family], &made.queue);
@@ -179,7 +179,7 @@ static double write_bar(char *bar, char *host) {
 }
 
 int main(void) {
-    card c = open_card();
+    gpu c = open_gpu();
     void *bar, *host;
     VkBuffer sent = allocate(&c, VISIBLE | CACHED, &host),
              received = allocate(&c, VISIBLE | CACHED, NULL), target = allocate(&c, LOCAL, NULL),

@@ -22,7 +22,7 @@ __global__ void churn(float *values) {
 int main(int argc, char **argv) {
     const size_t bytes = 64 << 20;
     const int streams = argc > 2 && strcmp(argv[2], "mended") == 0 ? 3 : 1;
-    float *host[3], *card[3];
+    float *host[3], *device[3];
     cudaStream_t stream[3];
     puts("ready");
     fflush(stdout);
@@ -30,15 +30,15 @@ int main(int argc, char **argv) {
         continue;
     for (int i = 0; i < 3; i++) {
         check(cudaMallocHost(&host[i], bytes));
-        check(cudaMalloc(&card[i], bytes));
+        check(cudaMalloc(&device[i], bytes));
         check(cudaStreamCreate(&stream[i]));
     }
     auto began = std::chrono::steady_clock::now();
     for (int turn = 0; turn < 150; turn++) {
         int i = turn % streams;
-        check(cudaMemcpyAsync(card[i], host[i], bytes, cudaMemcpyDefault, stream[i])); // here
-        churn<<<bytes / 4 / 256, 256, 0, stream[i]>>>(card[i]);
-        check(cudaMemcpyAsync(host[i], card[i], bytes, cudaMemcpyDefault, stream[i])); // here
+        check(cudaMemcpyAsync(device[i], host[i], bytes, cudaMemcpyDefault, stream[i])); // here
+        churn<<<bytes / 4 / 256, 256, 0, stream[i]>>>(device[i]);
+        check(cudaMemcpyAsync(host[i], device[i], bytes, cudaMemcpyDefault, stream[i])); // here
     }
     check(cudaDeviceSynchronize());
     printf("%f 0\n",

@@ -72,15 +72,15 @@ class Run:
     program: Any = None
 
 
-def run_batch(bwtest: str, folder: str, runs: list[Run]) -> None:
+def run_batch(bwtest: str, directory: str, runs: list[Run]) -> None:
     processes = []
     for run in runs:
         native = run.name == "one_stream"
         script = "idle_programs.py" if run.name in IDLE_PROGRAMS else "programs.py"
-        command = [f"{folder}/one_stream"] if native else [sys.executable, f"{HERE}/{script}"]
-        profiler = [bwtest, f"--output={folder}/{id(run)}.json", "--"] if run.profiled else []
-        words = [*profiler, *command, run.name, run.version, f"{folder}/model.safetensors"]
-        caches = dict.fromkeys(("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"), f"{folder}/torchinductor_{id(run)}")
+        command = [f"{directory}/one_stream"] if native else [sys.executable, f"{HERE}/{script}"]
+        profiler = [bwtest, f"--output={directory}/{id(run)}.json", "--"] if run.profiled else []
+        words = [*profiler, *command, run.name, run.version, f"{directory}/model.safetensors"]
+        caches = dict.fromkeys(("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"), f"{directory}/torchinductor_{id(run)}")
         processes.append(subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**os.environ, **caches}))
     for process in processes:
         assert process.stdout
@@ -95,7 +95,7 @@ def run_batch(bwtest: str, folder: str, runs: list[Run]) -> None:
         run.afterwards = time.perf_counter() - ended
         run.seconds, run.mebibytes = map(float, output.split()[-2:])
         if run.profiled:
-            run.program = json.loads(Path(folder, f"{id(run)}.json").read_text())["program"]
+            run.program = json.loads(Path(directory, f"{id(run)}.json").read_text())["program"]
 
 
 def missed(met: bool) -> str:
@@ -154,13 +154,13 @@ def measure(bwtest: str, rounds: int, names: list[str]) -> None:
     ]
     print("\n| Program | Alone, s | Advice | Line | Predicted / saved, s | Placed | Cost | MiB | Report, s |")
     print("|---|--:|---|---|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
         if "one_stream" in names:
-            build = ["nvcc", "-O2", "-g", f"{HERE}/one_stream.cu", "-o", f"{folder}/one_stream"]
+            build = ["nvcc", "-O2", "-g", f"{HERE}/one_stream.cu", "-o", f"{directory}/one_stream"]
             subprocess.run(build, check=True)
         if "load" in names:
-            run_batch(bwtest, folder, [Run("save", "plain", False)])
+            run_batch(bwtest, directory, [Run("save", "plain", False)])
         for first in range(0, len(runs), AT_ONCE):
-            run_batch(bwtest, folder, runs[first : first + AT_ONCE])
+            run_batch(bwtest, directory, runs[first : first + AT_ONCE])
             while names and all(run.name != names[0] for run in runs[first + AT_ONCE :]):
                 print_row(names.pop(0), runs)

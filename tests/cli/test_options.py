@@ -110,7 +110,7 @@ class Documents(Case):
         self.assertLessEqual(len(lines), 23)
         self.assertLessEqual(max(map(len, lines)), 80)
         commands = [line.split("  ")[1].split()[1:] for line in lines if line.startswith("  bwtest")]
-        self.assertEqual(len(commands), 7)
+        self.assertEqual(len(commands), 8)
         for words in commands:
             self.run_bwtest("--version", *words)
         self.refused("--help=some", saying="expected all")

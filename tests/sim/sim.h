@@ -1,10 +1,10 @@
 /* clang-format off */
-/* A simulated machine with NVIDIA cards: cudart, NVML and the monotonic clock. Time is virtual, so
- * figures are exact and mean nothing about any hardware.
+/* A simulated machine with NVIDIA GPUs: cudart, NVML and the monotonic clock. Time is virtual, so
+ * results are exact and mean nothing about any hardware.
  *
  * BWTEST_SIM:
- *   cards=N memory=MIB gen=N width=N  the machine (1, 192, 4, 16); card i is at 0000:1i:00.0
- *   card-gen=N                        what the card could do in a better slot
+ *   cards=N memory=MIB gen=N width=N  the machine (1, 192, 4, 16); GPU i is at 0000:1i:00.0
+ *   card-gen=N                        what the GPU could do in a better slot
  *   efficiency=X                      of pinned copies, as a share of the link (0.85)
  *   up=X down=X both-ways=X           factors on that: for one direction; while the other is busy
  *   kernel-efficiency=X               the same of kernels that reach pinned memory (0.8)
@@ -16,35 +16,35 @@
  *   replays=X bad-tlps=X              errors for each transfer, and for each upload
  *   errors-per-gb=X                   errors for each gigabyte
  *   spell-KEY=X from=S until=S        KEY is X for a while; also gen, width, hang, abort, sticky
- *   switch=N                          each N cards share one uplink
- *   peer nvlink                       cards reach each other; over PCIe, eight at a time
- *   bad-pair=N cut-pair=N             cards N/100 and N%100 are slow, or have no direct path
- *   bridges mesh                      NVLink joins only cards 2i and 2i+1, or as in a DGX-1; plain
- *                                     nvlink has 8 links of 25 GB/s from each card to a switch
+ *   switch=N                          each N GPUs share one uplink
+ *   peer nvlink                       GPUs reach each other; over PCIe, eight at a time
+ *   bad-pair=N cut-pair=N             GPUs N/100 and N%100 are slow, or have no direct path
+ *   bridges mesh                      NVLink joins only GPUs 2i and 2i+1, or as in a DGX-1; plain
+ *                                     nvlink has 8 links of 25 GB/s from each GPU to a switch
  *   hgx ring nvlinks=N                18 links to switches; two to each neighbour; another count.
- *                                     A mesh of fewer cards is part of one, with the rest down
+ *                                     A mesh of fewer GPUs is part of one, with the rest down
  *   uplink=X small-bar                a factor on copies between switches; direct copies into the
- *                                     card deliver nothing
- *   used=MIB recovery=N empty-mig     NVML's used memory and recovery action; card 0 has MIG on
- *   nvlinks-up=N no-nvlink-calls      of those 8; NVML tells nothing of the links, as in a guest
+ *                                     GPU deliver nothing
+ *   used=MIB recovery=N empty-mig     NVML's used memory and recovery action; GPU 0 has MIG on
+ *   nvlinks-up=N no-nvlink-calls      of those 8; NVML tells nothing of the links, as in a VM
  *   fabric=STATE                      of nvmlDeviceGetGpuFabricInfoV; 2 is In Progress
  *   nvlink-replays=X nvlink-recoveries=X  errors for each copy
- *   sockets                           only cards in the same half have direct paths over PCIe
+ *   sockets                           only GPUs in the same half have direct paths over PCIe
  *   peer-efficiency=X                 a factor on direct copies
  *   peer-lost peer-hang               direct copies deliver nothing, or never end; also as KEY=PAIR
- *   xid=N ecc-errors=N                come once the card has carried traffic, or with a spell
+ *   xid=N ecc-errors=N                come once the GPU has carried traffic, or with a spell
  *   errors-per-second=X               of the link, whether or not bwtest loads it
  *   busy hidden-busy                  another process computes; one shows only by its memory
  *   watts=N throttled=BITS            of NVML's reasons for lower clocks
- *   nodes=N policy=NODE no-policies   CPU i is on node i%N, and the cards fill the nodes in order;
+ *   nodes=N policy=NODE no-policies   CPU i is on node i%N, and the GPUs fill the nodes in order;
  *                                     the caller has bound memory; a container forbids that
  *   confidential protected-pcie       both refuse mapped and registered memory
- *   cache=MIB                         of the card's memory, which the driver counts as taken
+ *   cache=MIB                         of the GPU's memory, which the driver counts as taken
  *   driver=VERSION no-fabric-manager graphics c2c-unrated no-poll
  *   serial                            copies and kernels take turns
  *   idle=SECONDS                      the link is Gen1 until it has carried traffic for so long
- *   first=N                           CUDA sees the cards from N on, as with CUDA_VISIBLE_DEVICES
- *   mig                               all devices are slices of card 0
+ *   first=N                           CUDA sees the GPUs from N on, as with CUDA_VISIBLE_DEVICES
+ *   mig                               all devices are slices of GPU 0
  *   upgraded-driver                   the kernel's module is newer than the libraries
  *   no-driver old-driver no-device no-kernels no-concurrent no-nvml no-counters dead-counters
  *   integrated host-page-tables c2c hmm one-engine replays lagging-counters
@@ -57,9 +57,9 @@
  *   hang=BYTES abort=BYTES            a copy of that size never ends, or aborts the process
  *   sticky=BYTES                      it fails, and so does every later call in the process
  *   abort-start abort-describe abort-open
- *   falls-off                         after a sticky error, card 0 is no longer listed
- * A card's own faults also take the form NAME@CARD.
- * BWTEST_SIM_NAME replaces the cards' name.
+ *   falls-off                         after a sticky error, GPU 0 is no longer listed
+ * A GPU's own faults also take the form NAME@CARD.
+ * BWTEST_SIM_NAME replaces the GPUs' name.
  */
 /* clang-format on */
 #ifndef SIM_H
