@@ -17,7 +17,7 @@ typedef struct {
     const char *variant;
     bw_method_id method;
     bw_direction direction;
-    bw_direction part; /* of a row both directions between host and GPU: the one that is shown */
+    bw_direction part; /* of a bidirectional row between host and GPU: the one that is shown */
 } bw_nv_case;
 
 /* nvbandwidth has since moved device_local_copy, which has both its indices here. The test that

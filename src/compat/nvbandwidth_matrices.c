@@ -69,7 +69,7 @@ static double pair_cell(const source *s, const char *from, const char *to, bool 
     return NAN;
 }
 
-/* Of a test both directions, view 0 is what the row's GPU does, 1 what the column's does, and 2
+/* Of a bidirectional test, view 0 is what the row's GPU does, 1 what the column's does, and 2
  * both. */
 static bw_nv_matrix fill(bw_arena *arena, const source *s, const bw_nv_cards *cards, int view) {
     bool pairs = s->test->layout == BW_NV_BY_PAIR, row_sends = !s->test->variant == (view != 1);

@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 #define BW_MOST_POOL_THREADS 12
-#define BW_QUEUES 2 /* one for each direction of a transfer both directions */
+#define BW_QUEUES 2 /* one for each direction of a bidirectional transfer */
 
 /* The rounds at which the compute kernel takes as long as a copy, for a job of one size. */
 typedef struct {

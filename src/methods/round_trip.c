@@ -1,5 +1,5 @@
-/* The round trip: an endless stream of chunks that cross the link both directions, with every byte
- * checked. It serves two flows, the upload and then the download.
+/* The round trip: an endless stream of chunks that cross the link in both directions, with every
+ * byte checked. It serves two flows, the upload and then the download.
  *
  * The GPU fills a chunk with a new pattern, sends it to the host, takes it back and checks it.
  * Each sample is one step, which starts every stage on a different chunk. So both directions stay

@@ -166,7 +166,7 @@ bool bw_needs_settling(const bw_flow_group *group) {
     return !group->pool;
 }
 
-/* A host takes milliseconds to reach the bandwidth that it sustains both directions at once, and
+/* A host takes milliseconds to reach the bandwidth that it sustains in both directions, and
  * loses it in a pause. The heads' slots are left alone, so that only a timed transfer can put them
  * right. */
 static bw_status settle(bw_flow_group *group, bw_error *error) {

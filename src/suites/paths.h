@@ -6,7 +6,8 @@
 
 /* A short copy from every GPU to every other, unless the plan has such copies already. */
 void bw_plan_path_checks(bw_plan *plan, const bw_devices *devices);
-/* Copies both directions between every pair, in rounds that together last as long as the soak. */
+/* Copies in both directions between every pair, in rounds that together last as long as the soak.
+ */
 void bw_plan_path_soak(bw_plan *plan, const bw_devices *devices, int first_round);
 
 #endif

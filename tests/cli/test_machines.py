@@ -114,7 +114,7 @@ class Chassis(Live):
         self.slots(2)
         for address in "0000:00:03.0", "0000:10:00.0":
             self.put(f"bus/pci/devices/{address}/current_link_width", "8\n")
-        self.check("cards=2,width@0=8", "faulty", "narrower than the identical GPU 1")
+        self.check("cards=2,width@0=8", "faulty", "identical GPU 1")
         self.put("bus/pci/devices/0000:00:04.0/device", "0xa339\n")
         self.check("cards=2,width@0=8", "limited", "M.2")
 

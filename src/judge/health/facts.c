@@ -240,7 +240,7 @@ static const char *find_wider_sibling(const search *s) {
             bw_find_link_facts(s->arena, bw_real_link(other), (bw_installation){0});
         const bw_segment *slot = slot_of(&link);
         if (slot && slot->port_model == own->port_model && slot->now.width > own->now.width)
-            return bw_format(s->arena, "GPU %" PRId64 " at x%d", other->card, slot->now.width);
+            return bw_format(s->arena, "GPU %" PRId64 " has x%d", other->card, slot->now.width);
     }
     return NULL;
 }

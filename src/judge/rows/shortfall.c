@@ -90,11 +90,10 @@ static bw_shortfall downtrained(bw_arena *arena, const bw_link_facts *link, loss
     const char *now = bw_pcie_text(arena, s->now.generation, s->now.width);
     const char *advice = training_advice(link, lost);
     if (lost.narrow && link->wider_sibling)
-        return (bw_shortfall){
-            BW_FAULTY,
-            bw_format(arena, "the link is downtrained (%s), narrower than the identical %s", now,
-                      link->wider_sibling),
-            advice};
+        return (bw_shortfall){BW_FAULTY,
+                              bw_format(arena, "the link is downtrained (%s; the identical %s)",
+                                        now, link->wider_sibling),
+                              advice};
     const char *reason =
         bw_format(arena, "%s is downtrained (%s, capable of %s)",
                   s->position == BW_AT_SLOT ? "the link"

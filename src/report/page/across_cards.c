@@ -39,7 +39,7 @@ void bw_add_concurrent_section(bw_page *page, const bw_rows *all) {
                               .caption = bw_format(arena, "%s for each GPU; median GB/s",
                                                    bw_size_cell(arena, rows->items[0])),
                               .labels = 3};
-        BW_LINE(arena, &section, "method", "direction", "card", "alone", "of link", "together",
+        BW_LINE(arena, &section, "method", "direction", "GPU", "alone", "of link", "together",
                 "of link");
         BW_EACH (item, *rows) {
             const bw_result *row = *item;
@@ -89,7 +89,7 @@ static void add_fans(bw_page *page, const bw_rows *all, const char *title) {
     bw_section section = {.title = title,
                           .caption = "One GPU with all the others at once; median GB/s in total",
                           .labels = 4};
-    BW_LINE(arena, &section, "pattern", "method", "card", "size", "peers", "total", "of link");
+    BW_LINE(arena, &section, "pattern", "method", "GPU", "size", "peers", "total", "of link");
     BW_EACH (item, *all) {
         const bw_result *row = *item;
         if (!row->peer && row->bytes > 0 && row->verdict != BW_SKIPPED)

@@ -101,7 +101,7 @@ static const view views[] = {
     {BW_TEST_SELF_CHECK, ", with mistakes made on purpose; GB/s", device,
      {{"mistake", variant}},
      {{"false", plain_rate}, {"true", true_rate}, {"outcome", reason}}, false},
-    {BW_NO_TEST, ": median GB/s", test, {{"row", bw_row_name}, {"size", bw_size_cell}},
+    {BW_NO_TEST, ": median GB/s", test, {{"test", bw_row_name}, {"size", bw_size_cell}},
      {{NULL, bw_rate_cell}, {"of link", bw_share_cell}}, false},
 };
 static const view sweep_view = {BW_TEST_BANDWIDTH, ": median GB/s by size", bw_row_name,

@@ -22,7 +22,7 @@ void bw_add_soak_section(bw_page *page, const bw_result *row) {
                              bw_clock_text(arena, seconds), row->device, bw_size_cell(arena, row)),
         .labels = 1,
         .soak = row->series.count ? row : NULL};
-    BW_LINE(arena, &section, "direction", "rate", "of link");
+    BW_LINE(arena, &section, "direction", "bandwidth", "of link");
     BW_LINE(arena, &section, bw_direction_cell(arena, row), bw_rate_cell(arena, row),
             bw_share_cell(arena, row));
     BW_EACH (part, row->parts)
@@ -53,7 +53,7 @@ void bw_add_path_soak_section(bw_page *page, const bw_rows *rows) {
     bw_arena *arena = page->arena;
     bw_section section = {
         .title = "Peer-to-peer soak test", .caption = "Bidirectional; median GB/s", .labels = 2};
-    BW_LINE(arena, &section, "GPU", "peer", "rate", "of link", "checked", "wrong");
+    BW_LINE(arena, &section, "GPU", "peer", "bandwidth", "of link", "checked", "corrupted");
     BW_EACH (item, *rows) {
         const bw_result *row = *item;
         bool began = row->checked_bytes >= 0;
