@@ -233,10 +233,11 @@ deploydir = $(pkgdatadir)/deploy
 dist_deploy_DATA = deploy/Containerfile deploy/alerts.yml deploy/bwtest.service \
 	deploy/bwtest.timer deploy/node-problem-detector.json deploy/node-problem-detector.yaml
 dist_deploy_SCRIPTS = deploy/check-node deploy/slurm-health-check
-nobase_dist_doc_DATA = CONTRIBUTING.md LICENSE README docs/backends.md docs/building.md \
-	docs/cluster.md docs/formats.md docs/health.md docs/limit.md docs/method.md \
-	docs/performance.md docs/report.png docs/slot.md docs/tuning.md examples/gather.cu examples/ram.c \
-	examples/load.cu examples/staged.cu
+nobase_dist_doc_DATA = CONTRIBUTING.md LICENSE NEWS README docs/backends.md docs/building.md \
+	docs/cluster.md docs/compat.md docs/formats.md docs/glossary.md docs/health.md docs/limit.md \
+	docs/measuring.md docs/method.md docs/performance.md docs/report.png docs/slot.md \
+	docs/staging.md docs/tuning.md examples/gather.cu examples/load.cu examples/ram.c \
+	examples/staged.cu
 EXTRA_DIST += data/bwtest.bash
 completiondir = $(datadir)/bash-completion/completions
 MODULES = bwtest-cuda bwtest-opencl bwtest-vulkan stage watch
