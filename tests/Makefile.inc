@@ -43,12 +43,15 @@ TESTS = $(check_PROGRAMS)
 
 if HAVE_CMOCKA
 check_PROGRAMS = tests/unit/data.test tests/unit/host.test tests/unit/idle.test tests/unit/judge.test \
-	tests/unit/parsers.test tests/unit/program.test tests/unit/rules.test tests/unit/thresholds.test
+	tests/unit/parsers.test tests/unit/program.test tests/unit/rules.test tests/unit/staging.test \
+	tests/unit/thresholds.test
 LDADD = libcore.la $(CMOCKA_LIBS)
 tests_unit_data_test_SOURCES = tests/unit/data.c tests/unit/unit.h
 tests_unit_program_test_SOURCES = tests/unit/program.c
 tests_unit_idle_test_SOURCES = tests/unit/idle.c
 tests_unit_rules_test_SOURCES = tests/unit/rules.c
+tests_unit_staging_test_SOURCES = tests/unit/staging.c stage/choice.c
+tests_unit_staging_test_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_host_test_SOURCES = tests/unit/host.c
 tests_unit_thresholds_test_SOURCES = tests/unit/thresholds.c
 tests_unit_judge_test_SOURCES = tests/unit/judge.c

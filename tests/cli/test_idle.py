@@ -149,10 +149,11 @@ def train(step):
     def test_only_the_thread_that_feeds_the_gpu_is_blamed(self):
         noise = "import threading, zlib\ndef noise():\n  while True: zlib.compress(os.urandom(1 << 20))\nthreading.Thread(target=noise, daemon=True).start()\n"
         self.assert_top(self.profile(f"{noise}for _ in range(9): step(); sleep(30)"), "blocked", "select.select", None)
-        feeder = f"import threading\ndef feed(ms=30):\n  {SPIN}; launch(1)\ndef once(): t = threading.Thread(target=feed); t.start(); t.join()\n"
+        feeder = "import threading\ndef feed():\n  while time.thread_time() < 0.03: pass\n  launch(1)\ndef once(): t = threading.Thread(target=feed); t.start(); t.join()\n"
         looping = f"import threading\ndef feed(ms=30):\n  for _ in range(9):\n    launch(1); {SPIN}\nstep(); t = threading.Thread(target=feed); t.start(); t.join()"
         self.assert_top(self.profile(looping), "cpu", "launch(1)", "host-work")
-        self.assertEqual(self.profile(f"{feeder}step()\nfor _ in range(9): once()").idle[0]["cause"], "cpu")
+        idle = self.profile(f"{feeder}step()\nfor _ in range(9): once()").idle
+        self.assertGreater(sum(entry["seconds"] for entry in idle if entry["cause"] == "cpu"), 8 * 0.028)
 
     def test_a_thread_that_sleeps_while_a_helper_feeds_the_gpu_is_not_blocked(self):
         helper = self.compile("helper.so", "-shared", "-fPIC", "-DHELPER", SOURCE / "tests/programs/cuda_gaps.c", "-ldl")

@@ -69,7 +69,7 @@ class OnTheSimulator(Staging):
         for seed, way in enumerate(["dlsym", "address", "per-thread", "linked"]):
             self.assertGreater(self.same_as_alone(way, seed, 1, 16).staging["copies"], 0, way)
         self.assertGreater(self.same_as_alone("address", 9, 6, 10).staging["copies"], 0)
-        self.assertGreater(self.run_copies("dlsym", 3, 2, 0, 700).staging["bytes"], 200e6)  # many times round the rings
+        self.assertGreater(self.run_copies("dlsym", 3, 2, 0, 700, script="pageable=40").staging["bytes"], 200e6)  # many times round the rings
 
     def test_threads_under_the_thread_sanitizer(self):
         self.build("-fsanitize=thread")
@@ -101,12 +101,6 @@ class OnTheSimulator(Staging):
         ]:
             staging = self.same_as_alone("dlsym", 1, 1, 4, *more, script=script).staging
             self.assertEqual((staging["copies"], reason in staging["outcome"]), (0, True), staging)
-
-    def test_the_faster_way_gets_most_of_the_bytes(self):
-        self.build()
-        fast, slow = (self.run_copies("dlsym", 1, 1, 16, script=script).staging for script in ("", "slow-link"))
-        self.assertLess(slow["bytes"], fast["bytes"] / 2)
-        self.assertEqual((fast["seconds_saved"] > 0, slow["seconds_saved"] < 0), (True, True))
 
     def test_the_installed_library_serves_children_and_keeps_to_its_threads(self):
         self.build()

@@ -5,7 +5,7 @@
  *
  * BWTEST_SIM:
  *   eager=MIB       of an asynchronous pageable upload is read at once (2)
- *   slow-link       pinned copies are slower than pageable ones, and not faster
+ *   pageable=MB/S   the bandwidth of its own pageable copies (400)
  *   integrated host-page-tables confidential
  *   fail=N          see script.h; only calls that the program did not make can fail
  */
@@ -142,7 +142,7 @@ static bool is_ready(command *c) {
 }
 
 static void run(const command *c) {
-    usleep(c->bytes && !c->owned && sim_flag("slow-link") ? 50000 : 50);
+    usleep(50);
     if (c->function)
         c->function(c->to);
     else if (c->from)
@@ -222,7 +222,7 @@ static bool breaks_capture(CUstream own) {
 static void copy_slowly(char *to, const char *from, size_t bytes) {
     pthread_mutex_unlock(&lock);
     memcpy(to, from, bytes);
-    usleep(sim_flag("slow-link") ? 0 : (useconds_t)(bytes / 400));
+    usleep((useconds_t)((double)bytes / sim_number("pageable", 400)));
     pthread_mutex_lock(&lock);
 }
 
