@@ -22,6 +22,15 @@ class Links(Live):
         self.assertEqual(self.sim("gen=1", "--list", "--json").health()["state"], "unproven")
         self.assertEqual(self.sim("gen=1", "--dtod", "--size=4K", "--json").health()["state"], "unproven")
 
+    def test_a_full_link_stays_healthy_when_its_limit_is_saved_and_rounded(self):
+        for generation, speed in enumerate(["2.5", "5.0", "8.0", "16.0", "32.0"], 1):
+            for width in 4, 8, 16:
+                link = f"{speed} GT/s|{width}|{speed} GT/s|{width}"
+                self.lay_out(f"0000:00:1c.0|8086:a338|060400|{link}\n0000:10:00.0|10de:2204|030000|{link}")
+                live = self.sim(f"gen={generation},width={width}", "--check", "--json")
+                saved = self.run_bwtest("--report", "-", "--json", options={"stdin": None, "input": live.out})
+                self.assertEqual((live.health()["state"], saved.health()), ("healthy", live.health()), link)
+
     def test_a_lost_generation(self):
         self.slot("8.0")
         self.check("gen=3", "faulty", "capable of Gen4")

@@ -167,8 +167,9 @@ bw_shortfall bw_link_shortfall(bw_arena *arena, const bw_link_facts *link) {
     loss lost = worst_loss(link);
     if (lost.segment)
         return downtrained(arena, link, lost);
-    return link->limit_gb_per_s < bw_pcie_limit(link->card) ? held_back(arena, link)
-                                                            : (bw_shortfall){0};
+    /* A saved limit is rounded, so it cannot be compared with an exact one. */
+    bool is_slower = bw_pcie_limit(link->now) < bw_pcie_limit(link->card);
+    return is_slower ? held_back(arena, link) : (bw_shortfall){0};
 }
 
 const char *bw_shortfall_text(bw_arena *arena, bw_shortfall shortfall) {
