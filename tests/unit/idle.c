@@ -4,6 +4,8 @@
 #include "program/idle_list.h"
 #include "unit.h"
 
+#include <string.h>
+
 static bw_arena arena;
 static bw_idle *idle;
 static bw_site_finder *sites;
@@ -120,6 +122,25 @@ TEST(the_launch_after_a_request_is_no_work_to_move) {
     }
 }
 
+TEST(a_graph_is_one_launch) {
+    for (int is_graph = 0; is_graph < 2; is_graph++) {
+        begin(), kernel(0.001);
+        for (int step = 0; step < 100; step++) {
+            uint64_t launch = now += nanoseconds(0.2);
+            for (int i = 0; i < 20; i++, now += nanoseconds(0.002))
+                bw_add_to_idle(idle,
+                               &(bw_program_event){now + nanoseconds(0.001),
+                                                   now + nanoseconds(0.002),
+                                                   .queued_at = is_graph ? launch : now},
+                               stack_at(1, NULL));
+        }
+        bw_program program = settle();
+        assert_int_equal(program.advice.count, 1);
+        assert_non_null(
+            strstr(program.advice.items->cause, is_graph ? "of 100 kernels" : "of 2000 kernels"));
+    }
+}
+
 TEST(more_places_than_fit_still_add_up) {
     begin();
     for (int line = 1; line < 80000; line++)
@@ -177,5 +198,6 @@ MAIN(CASE(a_gap_of_hours_is_shared_out_in_bounded_memory),
      CASE(the_first_call_of_a_line_is_start_up_and_the_first_of_two_checkpoints_is_not),
      CASE(gaps_that_are_spread_over_the_period_recur_before_any_work_is_done),
      CASE(the_rank_that_works_is_followed_and_not_the_one_that_waits_for_it),
-     CASE(the_launch_after_a_request_is_no_work_to_move), CASE(more_places_than_fit_still_add_up),
+     CASE(the_launch_after_a_request_is_no_work_to_move), CASE(a_graph_is_one_launch),
+     CASE(more_places_than_fit_still_add_up),
      CASE(the_parts_always_add_up_and_no_saving_exceeds_them))
