@@ -122,22 +122,24 @@ TEST(the_launch_after_a_request_is_no_work_to_move) {
     }
 }
 
+/* Each step's 20 kernels are of one graph, of two that run side by side, or launched singly. */
 TEST(a_graph_is_one_launch) {
-    for (int is_graph = 0; is_graph < 2; is_graph++) {
+    static const int launches[] = {1, 2, 20};
+    for (size_t kind = 0; kind < BW_COUNT(launches); kind++) {
         begin(), kernel(0.001);
         for (int step = 0; step < 100; step++) {
-            uint64_t launch = now += nanoseconds(0.2);
-            for (int i = 0; i < 20; i++, now += nanoseconds(0.002))
+            uint64_t first = now += nanoseconds(0.2);
+            for (int i = 0; i < 20; i++, now += 2000) {
+                uint64_t launch = first + (uint64_t)(i % launches[kind]) * 2000;
                 bw_add_to_idle(idle,
-                               &(bw_program_event){now + nanoseconds(0.001),
-                                                   now + nanoseconds(0.002),
-                                                   .queued_at = is_graph ? launch : now},
+                               &(bw_program_event){now + 1000, now + 2000, .queued_at = launch},
                                stack_at(1, NULL));
+            }
         }
         bw_program program = settle();
         assert_int_equal(program.advice.count, 1);
-        assert_non_null(
-            strstr(program.advice.items->cause, is_graph ? "of 100 kernels" : "of 2000 kernels"));
+        assert_non_null(strstr(program.advice.items->cause,
+                               bw_format(&arena, "of %d kernels", 100 * launches[kind])));
     }
 }
 

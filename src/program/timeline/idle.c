@@ -12,7 +12,7 @@ typedef struct {
     uint64_t first, cursor; /* all between these two is accounted for */
     uint64_t busy, kernels_until, copies_until;
     uint64_t copy_gap;      /* the time of a copy counts as one gap, which has this number */
-    uint64_t queued_at;     /* of the latest kernel; those of one graph share it */
+    uint64_t latest_launch; /* of the kernels so far; those of one graph share a launch */
     uint32_t copy_stack;    /* of the copy that ends last */
     uint32_t call_stack;    /* of the latest call that has one */
     bw_idle_piece launches; /* short gaps that no sample has placed yet */
@@ -73,8 +73,7 @@ static void place_launches(bw_idle *idle, process_state *p, uint32_t stack) {
 static void add_short_gap(bw_idle *idle, process_state *p, const bw_program_event *next,
                           uint32_t feeder, uint32_t stack) {
     double seconds = bw_seconds_between(p->cursor, next->start);
-    bool is_late = next->kind == BW_KERNEL_RAN && next->queued_at &&
-                   next->queued_at != p->queued_at &&
+    bool is_late = next->kind == BW_KERNEL_RAN && next->queued_at > p->latest_launch &&
                    bw_seconds_between(next->queued_at, p->cursor) < BW_LAUNCH_LATENCY_SECONDS;
     p->launches.seconds += seconds;
     p->launches.count++;
@@ -166,7 +165,7 @@ static void add_operation(bw_idle *idle, process_state *p, const bw_program_even
         p->newcomer.thread = UINT32_MAX;
     if (event->kind == BW_KERNEL_RAN) {
         p->kernels_until = BW_MAX(p->kernels_until, event->end);
-        p->queued_at = event->queued_at;
+        p->latest_launch = BW_MAX(p->latest_launch, event->queued_at);
     } else if (event->end > p->copies_until) {
         p->copies_until = event->end;
         p->copy_stack = stack;
