@@ -43,7 +43,7 @@ bw_gpu_model bw_find_model(const char *pci_id) {
     return (bw_gpu_model){0};
 }
 
-/* Without sysfs there is no id. A name may then excuse a GPU, but never blames one. */
+/* Without sysfs there is no id. A name may then explain uneven NVLinks, but never shows a fault. */
 bw_gpu_model bw_model_of(const bw_device_record *card) {
     if (bw_real_link(card)->kind == BW_LINK_C2C) /* its record has no PCIe hops, and so no id */
         return (bw_gpu_model)C2C_MODEL;

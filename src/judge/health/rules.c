@@ -28,7 +28,7 @@ static bool knows_limit(const bw_card_facts *card) {
     return card->certainty == BW_VISIBLE_LIMIT || bw_link_is_verified(card);
 }
 
-/* The weaker of the directions whose standing lies in this range, or NULL. */
+/* The weaker of the directions whose grade lies in this range, or NULL. */
 static const bw_direction_facts *weaker(const bw_card_facts *card, bw_grade from, bw_grade to) {
     bw_grade up = bw_grade_of(card, &card->up), down = bw_grade_of(card, &card->down);
     bool up_fits = up >= from && up <= to, down_fits = down >= from && down <= to;
@@ -295,7 +295,7 @@ RULE(other_bottleneck) {
         return SAY(true, "the link runs over Thunderbolt or USB4", "The tunnel is the bottleneck.",
                    bottleneck);
     if (bottleneck == BW_HOST_BOUND &&
-        !direction->fair) /* a copy by a kernel takes turns with its work */
+        !direction->fair) /* a copy by a kernel is time-sliced with that process */
         return SAY(
             true, bw_format(arena, "%s beside another process", reach_text(arena, card, direction)),
             "The link is healthy. To get its bandwidth, measure again when that process has ended.",
@@ -377,19 +377,20 @@ static const struct {
     bw_finding_id cause;
     ruling (*apply)(bw_arena *arena, const bw_card_facts *card);
     bw_brief brief;
+    enum { OF_GPU, OF_TEST, OF_PATH } subject; /* what a later run must repeat to clear it */
 } rules[] = {
     {BW_FAULTY, BW_DATA_MISMATCH, .apply = corruption,
-     .brief = {"data corruption", "reseat; replace if it recurs"}},
+     .brief = {"data corruption", "reseat; replace if it recurs"}, .subject = OF_TEST},
     {BW_FAULTY, BW_XID, .apply = hardware_xid,
      .brief = {NULL, "power-cycle; replace if it recurs"}},
     {BW_FAULTY, BW_ECC_ERROR, .apply = ecc_error, .brief = {"uncorrectable ECC error", RESET}},
-    {BW_FAULTY, BW_DEVICE_ERROR, .apply = failed, .brief = {NULL, RESET}},
+    {BW_FAULTY, BW_DEVICE_ERROR, .apply = failed, .brief = {NULL, RESET}, .subject = OF_TEST},
     {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, .apply = downtrained},
     {BW_FAULTY, BW_LINK_BELOW_CAPABILITY, .apply = below_expected_link,
      .brief = {.problem = "link below --expect-link"}},
     {BW_FAULTY, BW_LINK_RETRAINED, .apply = retrained, .brief = {.problem = "link retrained"}},
     {BW_FAULTY, BW_UNSTEADY, .apply = soak_collapsed,
-     .brief = {"bandwidth collapsed", "check the cooling"}},
+     .brief = {"bandwidth collapsed", "check the cooling"}, .subject = OF_TEST},
     {BW_FAULTY, BW_LINK_ERRORS, .apply = many_link_errors,
      .brief = {.problem = "PCIe link errors"}},
     {BW_FAULTY, BW_LINK_ERRORS, .apply = many_nvlink_errors, .brief = {"NVLink errors", RESET}},
@@ -400,7 +401,7 @@ static const struct {
     {BW_FAULTY, BW_NVLINK_DOWN, .apply = bridge_half_seated,
      .brief = {"NVLinks down", "reseat the NVLink bridge"}},
     {BW_FAULTY, BW_SLOW, .apply = link_too_slow, .brief = {.problem = "low bandwidth"}},
-    {BW_FAULTY, BW_NO_FINDING, .apply = faulty_path},
+    {BW_FAULTY, BW_NO_FINDING, .apply = faulty_path, .subject = OF_PATH},
 
     {BW_UNPROVEN, BW_DEVICE_BUSY, .apply = spared},
     {BW_UNPROVEN, BW_NO_FINDING, .apply = cut_short},
@@ -416,7 +417,7 @@ static const struct {
     {BW_LIMITED, BW_CONFIDENTIAL, .apply = confidential},
     {BW_LIMITED, BW_REMOTE_NUMA, .apply = remote_memory},
     {BW_LIMITED, BW_HOST_BOUND, .apply = other_bottleneck},
-    {BW_LIMITED, BW_NO_FINDING, .apply = limited_path},
+    {BW_LIMITED, BW_NO_FINDING, .apply = limited_path, .subject = OF_PATH},
     {BW_LIMITED, BW_SLOW, .apply = one_direction_slow},
     {BW_LIMITED, BW_UNSTEADY, .apply = unsteady},
     {BW_LIMITED, BW_LOPSIDED, .apply = weak_bidirectionally},
@@ -426,11 +427,6 @@ static const struct {
     {BW_HEALTHY, BW_LOPSIDED, .apply = weak_side},
     {BW_HEALTHY, BW_LINK_ERRORS, .apply = few_link_errors},
 };
-
-/* The other faults are of a row or of a path. */
-static bool is_of_card(ruling (*rule)(bw_arena *arena, const bw_card_facts *card)) {
-    return rule != corruption && rule != failed && rule != soak_collapsed && rule != faulty_path;
-}
 
 bw_health bw_apply_rules(bw_arena *arena, const bw_card_facts *card) {
     bw_arena scratch = {0};
@@ -444,20 +440,21 @@ bw_health bw_apply_rules(bw_arena *arena, const bw_card_facts *card) {
             continue;
         causes[i] = found.cause ? found.cause : rules[i].cause;
         all |= BW_BIT(causes[i]);
-        own_faults |=
-            rules[i].state == BW_FAULTY && is_of_card(rules[i].apply) ? BW_BIT(causes[i]) : 0;
+        if (rules[i].state == BW_FAULTY && rules[i].subject == OF_GPU)
+            own_faults |= BW_BIT(causes[i]);
         if (health.state)
             continue;
         deciding = i;
-        health =
-            (bw_health){.state = rules[i].state,
-                        .reason = bw_format(arena, "%s", found.reason),
-                        .advice = found.advice,
-                        .brief = {bw_or(found.problem, rules[i].brief.problem),
-                                  bw_or(rules[i].brief.action, rules[i].apply == faulty_path
-                                                                   ? card->path->brief.action
-                                                                   : bw_link_action(&card->link))},
-                        .of_path = rules[i].apply == faulty_path || rules[i].apply == limited_path};
+        bool of_path = rules[i].subject == OF_PATH;
+        const char *usual_action = of_path && rules[i].state == BW_FAULTY
+                                       ? card->path->brief.action
+                                       : bw_link_action(&card->link);
+        health = (bw_health){.state = rules[i].state,
+                             .reason = bw_format(arena, "%s", found.reason),
+                             .advice = found.advice,
+                             .brief = {bw_or(found.problem, rules[i].brief.problem),
+                                       bw_or(rules[i].brief.action, usual_action)},
+                             .of_path = of_path};
     }
     for (size_t i = 0; i < BW_COUNT(rules); i++)
         if (causes[i] && (i == deciding || !bw_finding_explained(causes[i], all)) &&

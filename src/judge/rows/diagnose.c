@@ -220,8 +220,8 @@ void bw_diagnose(bw_arena *arena, bw_result *row, const bw_evidence *evidence) {
             arena, row, BW_DEVICE_BUSY,
             "The GPU is in use by %d other process%s, whose work can take a share of it and of its link. Find them with `nvidia-smi`, and measure again when they have ended.",
             evidence->other_processes, evidence->other_processes == 1 ? "" : "es");
-    /* A part shares the link or the host by design, so only the total is held to a share. On
-     * NVLink-C2C, only uploads come near the limit. */
+    /* A part shares the link or the host by design, so only the total is compared with the limit.
+     * On NVLink-C2C, only uploads come near the limit. */
     bool c2c = bw_find_link_facts(arena, evidence->link, evidence->site).c2c;
     if (!evidence->is_part && bw_is_low(row) && (!c2c || row->direction == BW_H2D))
         explain_low_bandwidth(arena, row, evidence);
