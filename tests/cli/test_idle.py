@@ -11,7 +11,7 @@ from harness import SOURCE, unsanitized
 from watching import CUDA, CUPTI, PYTHONS, Watch, needs_cupti
 
 PRELUDE = f"""{CUDA}
-sys.path.append("site-packages"); start()
+sys.path.insert(0, "site-packages"); start()
 def launch(ms, count=1, overlaps=False):
     cuda.sim_launch(ctypes.c_long(int(ms * 1e6)), count, overlaps)
 def step(ms=5):
@@ -25,8 +25,11 @@ SPIN = "end = time.time() + ms / 1000; any(time.time() > end for _ in iter(int, 
 
 class Idle(Watch):
     def install(self, path, code):
-        path = self.dir / "site-packages" / path
+        top = self.dir / "site-packages"
+        path = top / path
         path.parent.mkdir(parents=True, exist_ok=True)
+        for package in list(path.relative_to(top).parents)[:-1]:  # else a real one of that name would be imported
+            (top / package / "__init__.py").touch()
         path.write_text(f"import select, time\n{code}\n")
 
     def profile(self, code, python=sys.executable, sim="", launcher=(), **more):

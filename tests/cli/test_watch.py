@@ -187,7 +187,7 @@ class Cuda(Watch):
         (self.dir / "site-packages").mkdir()
         (self.dir / "site-packages/torch.py").write_text("def item(read):\n    read(b'', 9999)\n")
         code = """import threading
-sys.path.append("site-packages"); start(); import torch as lib
+sys.path.insert(0, "site-packages"); start(); import torch as lib
 def \u00e9tape():
     for _ in range(200):
         lib.item(cuda.sim_read_result)  # <b>
