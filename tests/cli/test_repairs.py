@@ -43,6 +43,12 @@ class TheList(Report):
         table = list(csv.DictReader(self.run_bwtest("--report", "runs", "--csv").out.splitlines()))
         self.assertIn("<4>", {line["slot"] for line in table})
 
+    def test_a_faults_advice_is_given_once(self):
+        for runs in [with_xid(0)], [with_xid(0), run("b")]:
+            self.forget()
+            self.keep(*runs)
+            self.assertEqual(self.run_bwtest("--report", "runs", "--check", status=4).out.count("nvidia-bug-report.sh"), 1)
+
     def test_a_fault_keeps_the_day_on_which_it_was_first_seen(self):
         self.keep(run("a"), with_xid(1), with_xid(2))
         (problem,) = self.survey(status=4)["problems"]

@@ -11,7 +11,7 @@ class Cost(Live):
         self.slot(width=4, port_width=4)
         for args in ["--memory=pinned"], ["--check"]:
             words = self.sim("width=4", *args).words
-            self.assertRegex(words, r"takes 29\.\d ms here, and would take about 7\.4\d* ms")
+            self.assertRegex(words, r"takes 29\.\d ms here, and would take about 7\.4\d* ms on a full link \(Gen4 x16\)")
         self.assertNotIn("full link", self.sim("width=4", "--check", "--expect-link=gen4x4").words)
         self.slot()
         self.assertNotIn("full link", self.sim("", "--check").words)

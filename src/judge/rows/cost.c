@@ -5,18 +5,19 @@
 #include "judge/rows/verdict.h"
 #include "judge/thresholds.h"
 
+static bw_link_facts facts_of(bw_arena *arena, const bw_device_record *card) {
+    return bw_find_link_facts(arena, bw_real_link(card), (bw_installation){0});
+}
+
 /* The limit of the GPU's full link over that of its present one, which must have been loaded. */
-static double link_gain(const bw_device_record *card) {
-    const bw_link *link = bw_real_link(card);
-    bw_arena scratch = {0};
-    bw_link_facts facts = bw_find_link_facts(&scratch, link, (bw_installation){0});
-    bw_arena_free(&scratch);
-    return bw_pcie_limit(facts.card) / bw_pcie_limit(facts.now);
+static double link_gain(bw_link_facts link) {
+    return bw_pcie_limit(link.card) / bw_pcie_limit(link.now);
 }
 
 /* A full link is taken to be used as well as this one is. */
 const char *bw_slot_cost(bw_arena *arena, const bw_run *run, const bw_device_record *card) {
-    double gb_per_s = NAN, gain = link_gain(card);
+    bw_link_facts link = facts_of(arena, card);
+    double gb_per_s = NAN, gain = link_gain(link);
     BW_EACH (row, run->results)
         if (bw_is_pinned_copy(row) && row->direction == BW_H2D && bw_usable(row) &&
             bw_is_large(row) && bw_row_of_card(run, row, card))
@@ -27,9 +28,10 @@ const char *bw_slot_cost(bw_arena *arena, const bw_run *run, const bw_device_rec
         return NULL;
     return bw_format(
         arena,
-        "Filling its %s of memory takes %s here, and would take about %s on a full link. Work that stays on the GPU loses nothing. To see what it costs your program, run `bwtest -- PROGRAM`.",
+        "Filling its %s of memory takes %s here, and would take about %s on a full link (%s). Work that stays on the GPU loses nothing. To see what it costs your program, run `bwtest -- PROGRAM`.",
         bw_volume_text(arena, (double)card->memory_bytes), bw_time_text(arena, seconds),
-        bw_time_text(arena, seconds / gain));
+        bw_time_text(arena, seconds / gain),
+        bw_pcie_text(arena, link.card.generation, link.card.width));
 }
 
 const char *bw_small_bar_cost(bw_arena *arena, const bw_platform *platform) {
@@ -63,11 +65,11 @@ const char *bw_file_cost(bw_arena *arena, const bw_run *run, const bw_rows *rows
            disk = bw_load_rate(rows, BW_BY_RING, BW_VARIANT_DISK);
     if (!card || run->file_bytes <= 0 || !(cached > 0))
         return NULL;
+    double gain = link_gain(facts_of(arena, card));
     return bw_format(arena, "Loading the file's %s takes %s from the page cache.%s",
                      bw_volume_text(arena, (double)run->file_bytes),
-                     loading_text(arena, gigabytes, cached, link, link_gain(card)),
-                     disk > 0
-                         ? bw_format(arena, " It takes %s from the disk.",
-                                     loading_text(arena, gigabytes, disk, link, link_gain(card)))
-                         : "");
+                     loading_text(arena, gigabytes, cached, link, gain),
+                     disk > 0 ? bw_format(arena, " It takes %s from the disk.",
+                                          loading_text(arena, gigabytes, disk, link, gain))
+                              : "");
 }

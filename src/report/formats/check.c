@@ -152,11 +152,13 @@ static const char *last_line(const answer *a, size_t bytes) {
     return fit(arena, strlen(all) <= bytes ? all : text, "", bytes);
 }
 
+/* The repair list of a saved run has already given the advice for its faults. */
 static void put_cards(FILE *out, bw_arena *arena, const bw_run *run) {
     bw_card_lines lines = bw_list_cards(arena, run);
     BW_EACH (line, lines) {
         put_line(out, bw_format(arena, "%s %s: %s", line->label, line->state, line->reason));
-        put_sentences(out, arena, line->advice);
+        if (!run->file || line->tone != BW_ALARM)
+            put_sentences(out, arena, line->advice);
         put_sentences(out, arena, line->place);
         put_sentences(out, arena, line->more);
     }
