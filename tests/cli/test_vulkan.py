@@ -68,10 +68,14 @@ class Tests(Vulkan):
         self.assert_measured(outcome.rows(), 2)
 
     def test_the_other_tests(self):
-        for test, least in ("latency", 5), ("overlap", 4), ("host", 15), ("contention", 4), ("load", 4):
+        for test, least in ("latency", 5), ("overlap", 4), ("host", 15), ("load", 4):
             self.assert_measured(self.vulkan("vk-gpu", f"--test={test}", "--size=64K", "--samples=2", WIDE_LINK, "--json").rows(), least)
         outcome = self.vulkan("vk-gpu", "--test=scatter", "--size=21,512", "--pieces=1100", "--samples=1", WIDE_LINK, "--json")
         self.assert_measured(outcome.rows(), 12)
+
+    def test_contention(self):
+        size = "--size=64M"  # on a busy machine, a short copy may end before the load's thread gets a CPU
+        self.assert_measured(self.vulkan("vk-gpu", "--test=contention", size, "--samples=2", WIDE_LINK, "--json").rows(), 4)
 
     def test_a_soak_and_the_self_check(self):
         row = self.vulkan("vk-gpu", "--duration=1s", "--exclude=bandwidth", "--size=1M", WIDE_LINK, "--json").row()
