@@ -92,6 +92,8 @@ def offload() -> Work:
 PIECES: dict[str, Callable[[], Work]] = {
     "256 MiB to the GPU": lambda: copies([256 * MIB], 8, True),
     "256 MiB to the host": lambda: copies([256 * MIB], 8, False),
+    "256 MiB pinned to the GPU": lambda: copies([256 * MIB], 8, True, pinned=True),
+    "256 MiB pinned to the host": lambda: copies([256 * MIB], 8, False, pinned=True),
     "16 MiB to the GPU": lambda: copies([16 * MIB], 60, True),
     "16 MiB to the host": lambda: copies([16 * MIB], 60, False),
     "a NumPy array to the GPU and back": round_trip,

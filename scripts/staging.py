@@ -21,6 +21,9 @@ GROUPS: list[dict[str, float]] = [
     {"16 MiB beside busy CPUs": 0.95},
     {"16 MiB on one CPU": 0.95},
 ]
+# Where the driver is fast, the link is the limit. Then it is enough to come near these pinned copies.
+PINNED = {"256 MiB to the GPU": "256 MiB pinned to the GPU", "256 MiB to the host": "256 MiB pinned to the host"}
+PINNED_SHARE = 0.8
 
 
 def time_piece(process: subprocess.Popen[str], name: str) -> float:
@@ -39,8 +42,10 @@ def measure_group(group: dict[str, float], pair: list[subprocess.Popen[str]], re
     for name, least in group.items():
         first, *turns = (time_pair(pair, name, -1 if turn % 2 else 1) for turn in range(1 + rounds))
         alone, staged = (median(seconds) for seconds in zip(*turns))
+        if name in PINNED:
+            least = min(least, PINNED_SHARE * alone / median(time_piece(pair[0], PINNED[name]) for _ in range(rounds)))
         saved += sum(without - with_it for without, with_it in [first, *turns])
-        print(f"| {name} | {alone:.3f} | {staged:.3f} | {alone / staged:.2f}{missed(alone / staged >= least)} | {least} |", flush=True)
+        print(f"| {name} | {alone:.3f} | {staged:.3f} | {alone / staged:.2f}{missed(alone / staged >= least)} | {least:.3g} |", flush=True)
     for process in pair:
         process.communicate()
     told = json.loads(record.read_text())["program"]["staging"]["seconds_saved"]
