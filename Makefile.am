@@ -206,7 +206,8 @@ backends/vulkan/kernels.inc: backends/vulkan/kernels.comp
 pkglib_LTLIBRARIES += watch/watch.la
 watch_watch_la_SOURCES = \
 	watch/call_sites.c watch/call_sites.h watch/cuda/calls.c watch/cuda/calls.h \
-	watch/cuda/cuda.c watch/cuda/cupti.c watch/cuda/cupti.h watch/libraries.c \
+	watch/cuda/cuda.c watch/cuda/cupti.c watch/cuda/cupti.h watch/cuda/graphs.c \
+	watch/cuda/graphs.h watch/libraries.c \
 	watch/libraries.h watch/lookup.c watch/lookup.h watch/mpi.c watch/python.c watch/python.h \
 	watch/python_frames.c watch/record.c watch/record.h watch/shared_file.h watch/threads.c \
 	watch/threads.h

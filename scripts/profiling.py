@@ -23,6 +23,7 @@ PROGRAMS: dict[str, tuple[str | None, float | None]] = {
     "layers": ("overlap-copies", 0.05),
     "one_stream": ("overlap-copies", 0.05),
     "table": ("move-less", 0.05),
+    "table_in_graph": ("move-less", 0.05),
     "round_trip": ("move-less", None),
     "register": ("keep-buffers", None),
     "load": ("load-faster", None),

@@ -179,6 +179,17 @@ def graphs(fixed: bool) -> Work:
     return lambda: [(graph.replay(), captured) for _ in range(1500)]
 
 
+def table_in_graph(fixed: bool) -> Work:
+    step, graph = kernels(count=1), torch.cuda.CUDAGraph()
+    host = torch.ones(768 * MIB, dtype=torch.uint8).pin_memory()
+    on_gpu = host.cuda()
+    with torch.cuda.graph(graph):
+        if not fixed:
+            on_gpu.copy_(host, non_blocking=True)
+        step()
+    return lambda: [(graph.replay(), step, host, on_gpu) for _ in range(40)]  # here
+
+
 def second_thread(fixed: bool) -> Work:
     step, other = kernels(count=8), torch.cuda.Stream()
     batch = torch.empty(32 * MIB, pin_memory=fixed).fill_(1)

@@ -53,7 +53,10 @@ typedef struct {
     uint8_t kind, card;
     uint8_t direction, memory; /* of a copy; an allocation has only its kind of memory */
     uint8_t blocks;            /* a call returns only when its copy has ended; a sample waits */
-    uint8_t site_is_guess;     /* it is that of an earlier call */
+    union {
+        uint8_t site_is_guess; /* of a call: it is that of an earlier one */
+        uint8_t is_graph;      /* of a kernel: it is a CUDA graph, or part of one */
+    };
 } bw_program_event;
 
 static inline bool bw_is_call(const bw_program_event *event) {

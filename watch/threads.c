@@ -116,14 +116,15 @@ bw_program_event bw_end_call(bw_call call, bw_program_event event) {
     return event;
 }
 
-bw_program_event bw_note_launch(void) {
+bw_program_event bw_note_launch(bool needs_site) {
     uint64_t now = bw_real_time();
-    if (now - thread.launch_read_at >= LAUNCH_READING_NANOSECONDS ||
+    if (needs_site || now - thread.launch_read_at >= LAUNCH_READING_NANOSECONDS ||
         thread.launches++ < FIRST_LAUNCHES) {
         int saved = errno;
         bw_enter_thread();
         bool is_sampled = bw_open_event_buffer()->processes[bw_this_process()].is_sampled;
-        thread.launch_site = is_sampled && thread.entry ? 0 : bw_this_call_site(false);
+        thread.launch_site =
+            is_sampled && thread.entry && !needs_site ? 0 : bw_this_call_site(needs_site);
         thread.launch_read_at = now;
         errno = saved;
     }

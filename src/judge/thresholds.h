@@ -160,6 +160,8 @@
 /* What profiling adds to a launch, in seconds and as the most of its gap. */
 #define BW_PROFILED_LAUNCH_SECONDS 2e-6
 #define BW_PROFILED_LAUNCH_SHARE 0.5
+/* What it adds to the launch of a CUDA graph. */
+#define BW_PROFILED_GRAPH_SECONDS 4e-6
 /* A library function gets an entry of its own from this share of the period. */
 #define BW_OWN_ENTRY_SHARE 0.05
 /* Start-up and shutdown each take this share of the busy time, and less than this of the period. */

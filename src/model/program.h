@@ -30,6 +30,17 @@ typedef struct {
 
 typedef BW_LIST(bw_program_site) bw_site_list;
 
+/* Short gaps before a kernel that was not queued yet. */
+typedef struct {
+    double seconds, count;
+    double graphs; /* those of them that a CUDA graph ends */
+} bw_late_gaps;
+
+static inline bw_late_gaps bw_add_late_gaps(bw_late_gaps sum, bw_late_gaps more, double factor) {
+    return (bw_late_gaps){sum.seconds + factor * more.seconds, sum.count + factor * more.count,
+                          sum.graphs + factor * more.graphs};
+}
+
 /* The idle time of one cause at one place. */
 typedef struct {
     bw_cause cause;
@@ -46,7 +57,7 @@ typedef struct {
     /* These are not saved. */
     unsigned landmark;
     bool is_warm_up; /* it may count as recurring, but only because the run was short */
-    double late_seconds, late_count; /* of the gaps before a kernel that was not queued yet */
+    bw_late_gaps late;
 } bw_idle_entry;
 
 typedef BW_LIST(bw_idle_entry) bw_idle_list;

@@ -79,8 +79,7 @@ static void add_parts(bw_arena *arena, const bw_idle_group *group, bw_period per
         BW_PUSH(arena, *list, first);
         whole.sum.seconds -= early->seconds;
         whole.sum.count -= early->count;
-        whole.sum.late_seconds -= early->late_seconds;
-        whole.sum.late_count -= early->late_count;
+        whole.sum.late = bw_add_late_gaps(whole.sum.late, early->late, -1);
     }
     if (whole.sum.seconds >= NANOSECOND)
         BW_PUSH(arena, *list, whole);
@@ -129,8 +128,7 @@ static bw_idle_entry describe(bw_arena *arena, bw_site_finder *sites, const part
                            .previous_site = site_of(sites, p->previous, true),
                            .within = named ? named->qualified : NULL,
                            .landmark = bw_stack_node_of(sites->stacks, p->stack)->landmark,
-                           .late_seconds = p->sum.late_seconds,
-                           .late_count = p->sum.late_count};
+                           .late = p->sum.late};
     entry.is_warm_up = entry.count < BW_WARM_UP_GAPS &&
                        (double)p->sum.extent.last_busy < BW_WARM_UP_SHARE * (double)period.busy;
     entry.site.count = entry.previous_site.count = entry.count;

@@ -12,8 +12,8 @@ from watching import CUDA, CUPTI, PYTHONS, Watch, needs_cupti
 
 PRELUDE = f"""{CUDA}
 sys.path.insert(0, "site-packages"); start()
-def launch(ms, count=1, overlaps=False):
-    cuda.sim_launch(ctypes.c_long(int(ms * 1e6)), count, overlaps)
+def launch(ms, count=1, overlaps=False, upload_ms=0):
+    cuda.sim_launch(ctypes.c_long(int(ms * 1e6)), count, overlaps, ctypes.c_long(int(upload_ms * 1e6)))
 def step(ms=5):
     launch(ms); cuda.sim_synchronize()
 def sleep(ms):
@@ -109,7 +109,7 @@ class Causes(Idle):
         outcome = self.profile(f"def work(ms=0.1): {SPIN}\nfor _ in range(3000): launch(0.002); work()")
         self.assertIn("def work", outcome.advice["fewer-launches"]["sites"][0]["source"])
         self.assertLess(outcome.advice["fewer-launches"]["seconds_saved"], sum(e["seconds"] for e in outcome.idle if e["cause"] == "launch"))
-        outcome = self.profile("launch(50)\nfor _ in range(50): launch(0.002, 2000)\ncuda.sim_synchronize()")
+        outcome = self.profile("launch(50)\nfor _ in range(50): launch(0.002, 2000)\ncuda.sim_synchronize()", sim="cupti-no-graphs")
         self.assertEqual((outcome.advice, outcome.idle[0]["cause"]), ({}, "launch"))
 
     def test_start_up_and_shutdown_do_not_recur(self):
@@ -121,6 +121,43 @@ class Causes(Idle):
     def test_cuptis_clock_may_be_another(self):
         code = f"def work(ms=30): {SPIN}\nfor _ in range(9): step(); work()"
         self.assert_top(self.profile(code, sim="cupti-own-clock"), "cpu", "def work", "host-work")
+
+
+@needs_cupti
+class Graphs(Idle):
+    """Of each launch, 4 ms are kernels, and 4 ms are the gaps between them."""
+
+    ON_GPU = "cuLaunchKernel", "cuMemcpyDtoDAsync_v2", "cuGraphAddKernelNode_v2", "cuGraphInstantiateWithFlags"
+
+    def kernel_ms(self, *calls, first="", **more):
+        nodes = "".join(f"cuda.sim_add_node(b'{call}')\n" for call in calls)
+        outcome = self.profile(f"{first}\n{nodes}for _ in range(5): launch(0.002, 2000)\ncuda.sim_synchronize()", **more)
+        self.assertFalse(outcome.program["partial"], outcome.err)
+        return round(outcome.program["kernel_seconds"] * 1000 / 5)
+
+    def test_one_that_stays_on_the_gpu_is_recorded_whole(self):
+        self.assertEqual(self.kernel_ms(*self.ON_GPU), 8)
+
+    def test_any_other_is_recorded_by_node(self):
+        for call in "cuMemcpyHtoDAsync_v2", "cuMemcpyAsync", "cuLaunchHostFunc", "cuGraphAddMemcpyNode":
+            self.assertEqual(self.kernel_ms(*self.ON_GPU, call, *self.ON_GPU), 4, call)
+        self.assertEqual(self.kernel_ms(*self.ON_GPU, first="copies(True, True, 1, 64, 1, device=1)", sim="cards=2"), 4)
+
+    def test_a_trace_and_an_older_cupti_have_its_nodes(self):
+        self.assertEqual(self.kernel_ms(*self.ON_GPU, before=["--trace=t.json"]), 4)
+        self.assertEqual(self.kernel_ms(*self.ON_GPU, sim="cupti-no-graphs"), 4)
+
+    def test_its_copies_stand_at_the_line_that_launches_it(self):
+        code = "for _ in range(300): step(0.5)\ncuda.sim_add_node(b'cuMemcpyHtoDAsync_v2')\n"
+        outcome = self.profile(code + "for _ in range(20): launch(2, 2, upload_ms=5)\ncuda.sim_synchronize()")
+        self.assertEqual(outcome.kinds, {("cuda:0", "h2d", "pinned"): (20, 10**9)})
+        (copies,) = (entry for entry in outcome.idle if entry["cause"] == "transfer")
+        self.assertEqual((copies["site"]["function"], copies["count"]), ("launch", 20))
+
+    def test_small_ones_are_not_told_to_capture_a_graph(self):
+        for count in 1, 2:
+            advice = self.profile(f"def work(ms=0.1): {SPIN}\nfor _ in range(3000): launch(0.002, {count}); work()").advice["fewer-launches"]
+            self.assertEqual(["or CUDA graphs" in advice["cause"], "in each graph" in advice["message"]], [count > 1] * 2)
 
 
 @needs_cupti

@@ -8,7 +8,7 @@
 
 enum { STEPS = 8, KERNEL_NANOSECONDS = 2000000 };
 
-static void (*launch)(long nanoseconds, int count, bool overlaps);
+static void (*launch)(long nanoseconds, int count, bool overlaps, long upload_nanoseconds);
 static void (*synchronize)(void);
 
 static void *find(const char *library, const char *name) {
@@ -32,7 +32,7 @@ static void work(void) {
 #ifdef HELPER
 static void *feed(void *argument) {
     for (int i = 0; i < STEPS; i++) {
-        launch(KERNEL_NANOSECONDS, 1, false);
+        launch(KERNEL_NANOSECONDS, 1, false, 0);
         work();
     }
     return argument;
@@ -52,10 +52,10 @@ int main(void) {
     for (int i = 0; i < STEPS; i++) {
         synchronize(); /* a */
         work();
-        launch(KERNEL_NANOSECONDS, 1, false); /* b */
-        synchronize();                        /* c */
+        launch(KERNEL_NANOSECONDS, 1, false, 0); /* b */
+        synchronize();                           /* c */
         (void)poll(NULL, 0, 15);
-        launch(KERNEL_NANOSECONDS, 1, false); /* d */
+        launch(KERNEL_NANOSECONDS, 1, false, 0); /* d */
     }
     return 0;
 }

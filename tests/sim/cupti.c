@@ -19,12 +19,19 @@
 typedef union {
     CUpti_ActivityMemcpy6 copy;
     CUpti_ActivityKernel9 kernel;
+    CUpti_ActivityGraphTrace2 graph;
 } any_record;
 
 static const char *const names[] = {
     [CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize] = "cuStreamSynchronize",
     [CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2] = "cuMemcpyDtoH_v2",
     [CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2] = "cuMemcpyHtoDAsync_v2",
+    [CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoDAsync_v2] = "cuMemcpyDtoDAsync_v2",
+    [CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync] = "cuMemcpyAsync",
+    [CUPTI_DRIVER_TRACE_CBID_cuLaunchHostFunc] = "cuLaunchHostFunc",
+    [CUPTI_DRIVER_TRACE_CBID_cuGraphAddKernelNode_v2] = "cuGraphAddKernelNode_v2",
+    [CUPTI_DRIVER_TRACE_CBID_cuGraphAddMemcpyNode] = "cuGraphAddMemcpyNode",
+    [CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags] = "cuGraphInstantiateWithFlags",
     [CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] = "cuLaunchKernel",
     [CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch] = "cuGraphLaunch",
     [CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged] = "cuMemAllocManaged"};
@@ -40,7 +47,7 @@ static struct {
     atomic_size_t dropped;
     _Atomic uint64_t clock, busy_until;
     _Atomic uint32_t last_id;
-    atomic_bool enabled, subscribed, called[CALLS];
+    atomic_bool enabled, whole_graphs, subscribed, tells_of_nodes, called[CALLS];
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static uint64_t now(void) {
@@ -137,25 +144,50 @@ void sim_read_result(const char *kernel, long nanoseconds) {
 }
 
 /* Queues a kernel, or a graph of several, on a GPU that works in real time. A kernel that overlaps
- * starts halfway through the one before it. */
-void sim_launch(long nanoseconds, int count, bool overlaps);
-void sim_launch(long nanoseconds, int count, bool overlaps) {
+ * starts halfway through the one before it. A graph may start with an upload of 10 GB/s. */
+void sim_launch(long nanoseconds, int count, bool overlaps, long upload_nanoseconds);
+void sim_launch(long nanoseconds, int count, bool overlaps, long upload_nanoseconds) {
     enum { GAP_NANOSECONDS = 2000 };
+    bool is_whole = count > 1 && state.whole_graphs;
     CUpti_CallbackId number =
         count > 1 ? CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch : CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
     uint32_t id = ++state.last_id;
     call(number, CUPTI_API_ENTER, 0, id);
     call(number, CUPTI_API_EXIT, 0, id);
-    for (uint64_t start = now(); count > 0; count--) {
-        start = (start > state.busy_until ? start : state.busy_until) + GAP_NANOSECONDS;
-        start -= overlaps ? (uint64_t)nanoseconds / 2 : 0;
+    uint64_t queued = now(), first = queued > state.busy_until ? queued : state.busy_until;
+    state.busy_until = first + (uint64_t)upload_nanoseconds;
+    if (upload_nanoseconds && !is_whole)
+        add_copy(0, true, true, 10 * (uint64_t)upload_nanoseconds, first, state.busy_until, id);
+    for (; count > 0; count--) {
+        uint64_t start =
+            state.busy_until + GAP_NANOSECONDS - (overlaps ? (uint64_t)nanoseconds / 2 : 0);
         state.busy_until = start + (uint64_t)nanoseconds;
-        add((any_record){.kernel = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-                                    .start = start,
-                                    .end = state.busy_until,
-                                    .correlationId = id,
-                                    .name = "_Z5scalePfi"}});
+        if (!is_whole)
+            add((any_record){.kernel = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                        .start = start,
+                                        .end = state.busy_until,
+                                        .correlationId = id,
+                                        .name = "_Z5scalePfi"}});
     }
+    if (is_whole)
+        add((any_record){.graph = {.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
+                                   .start = first + GAP_NANOSECONDS,
+                                   .end = state.busy_until,
+                                   .correlationId = id}});
+}
+
+/* The driver's call of that name adds a node to a graph. As in CUDA 13.0, the node has no type. */
+void sim_add_node(const char *name);
+void sim_add_node(const char *name) {
+    CUpti_CallbackId number = 0;
+    uint32_t id = ++state.last_id;
+    while (!names[number] || strcmp(names[number], name) != 0)
+        number++;
+    call(number, CUPTI_API_ENTER, 0, id);
+    if (state.subscribed && state.tells_of_nodes)
+        state.callback(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                       &(CUpti_ResourceData){.resourceDescriptor = &(CUpti_GraphData){0}});
+    call(number, CUPTI_API_EXIT, 0, id);
 }
 
 /* It spins, as the driver does. */
@@ -196,6 +228,10 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+    if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && !sim_flag("cupti-no-graphs")) {
+        state.whole_graphs = true;
+        return CUPTI_SUCCESS;
+    }
     state.enabled = true;
     return kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
                    kind == CUPTI_ACTIVITY_KIND_MEMSET ||
@@ -205,7 +241,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
-    state.enabled = false;
+    *(kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE ? &state.whole_graphs : &state.enabled) = false;
     return CUPTI_SUCCESS;
 }
 
@@ -226,7 +262,10 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId cbid) {
-    state.called[cbid] = enable && domain == CUPTI_CB_DOMAIN_DRIVER_API;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+        state.called[cbid] = enable;
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE && cbid == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
+        state.tells_of_nodes = enable;
     return CUPTI_SUCCESS;
 }
 

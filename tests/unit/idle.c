@@ -143,6 +143,23 @@ TEST(a_graph_is_one_launch) {
     }
 }
 
+/* Profiling itself adds 4 us to the launch of a graph. */
+TEST(gaps_that_profiling_puts_between_graphs_are_no_saving) {
+    for (int microseconds = 3; microseconds <= 9; microseconds += 6) {
+        begin(), kernel(0.001);
+        for (int i = 0; i < 100000; i++, now += 1000) {
+            now += (uint64_t)microseconds * 1000;
+            bw_add_to_idle(idle,
+                           &(bw_program_event){now, now + 1000, .queued_at = now, .is_graph = true},
+                           stack_at(1, NULL));
+        }
+        bw_program program = settle();
+        assert_int_equal(program.advice.count, microseconds > 4);
+        if (microseconds > 4)
+            assert_near(program.advice.items->seconds_saved, 0.5);
+    }
+}
+
 TEST(more_places_than_fit_still_add_up) {
     begin();
     for (int line = 1; line < 80000; line++)
@@ -201,5 +218,6 @@ MAIN(CASE(a_gap_of_hours_is_shared_out_in_bounded_memory),
      CASE(gaps_that_are_spread_over_the_period_recur_before_any_work_is_done),
      CASE(the_rank_that_works_is_followed_and_not_the_one_that_waits_for_it),
      CASE(the_launch_after_a_request_is_no_work_to_move), CASE(a_graph_is_one_launch),
+     CASE(gaps_that_profiling_puts_between_graphs_are_no_saving),
      CASE(more_places_than_fit_still_add_up),
      CASE(the_parts_always_add_up_and_no_saving_exceeds_them))

@@ -1,5 +1,6 @@
 #include "watch/cuda/calls.h"
 
+#include "watch/cuda/graphs.h"
 #include "watch/libraries.h"
 #include "watch/threads.h"
 
@@ -7,28 +8,32 @@
 #include <fnmatch.h>
 
 enum { MOST_CALLS = 2048, LAUNCH_BITS = 17 };
-enum { ONLY_NOTED = BW_EVENT_KINDS, LAUNCH, GRAPH_LAUNCH };
+enum { ONLY_NOTED = BW_EVENT_KINDS, LAUNCH, GRAPH_LAUNCH, GRAPH_CALL };
 
 /* The first pattern that fits a call's name counts. */
 static const struct meaning {
     const char *pattern;
     uint8_t kind, memory, blocks;
     uint8_t host; /* which of its parameters is the host's address, from 1 */
+    bool on_gpu;  /* a node that it adds to a graph is work on a GPU, or repeats an earlier node */
 } meanings[] = {
-    {"cuMemcpyDtoHAsync_v2*", BW_COPY_CALL, 0, false, 1},
-    {"cuMemcpyHtoDAsync_v2*", BW_COPY_CALL, 0, false, 2},
-    {"cuMemcpyDtoH_v2*", BW_COPY_CALL, 0, true, 1},
-    {"cuMemcpyHtoD_v2*", BW_COPY_CALL, 0, true, 2},
-    {"cuMemcpy*Async*", BW_COPY_CALL, 0, false, 0},
-    {"cuMemcpy*", BW_COPY_CALL, 0, true, 0},
-    {"cu@(Ctx|Stream|Event)Synchronize*", BW_SYNC_CALL, 0, true, 0},
-    {"cuMem@(HostAlloc|AllocHost|HostRegister)*", BW_ALLOCATE_CALL, BW_PINNED, false, 0},
-    {"cuMem@(FreeHost|HostUnregister)", BW_FREE_CALL, BW_PINNED, false, 0},
-    {"cuMem@(Alloc_v2|AllocPitch_v2|Create)", BW_ALLOCATE_CALL, BW_DEVICE_MEMORY, false, 0},
-    {"cuMem@(Free_v2|Release)", BW_FREE_CALL, BW_DEVICE_MEMORY, false, 0},
-    {"cuMemAllocManaged", ONLY_NOTED, BW_MANAGED, false, 0},
-    {"cu@(Launch?(Cooperative)Kernel|MemsetD)*", LAUNCH, 0, false, 0},
-    {"cuGraphLaunch*", GRAPH_LAUNCH, 0, false, 0},
+    {"cuMemcpyDtoHAsync_v2*", BW_COPY_CALL, .host = 1},
+    {"cuMemcpyHtoDAsync_v2*", BW_COPY_CALL, .host = 2},
+    {"cuMemcpyDtoH_v2*", BW_COPY_CALL, .blocks = true, .host = 1},
+    {"cuMemcpyHtoD_v2*", BW_COPY_CALL, .blocks = true, .host = 2},
+    {"cuMemcpyDtoDAsync*", BW_COPY_CALL, .on_gpu = true},
+    {"cuMemcpy*Async*", BW_COPY_CALL, .blocks = false},
+    {"cuMemcpy*", BW_COPY_CALL, .blocks = true},
+    {"cu@(Ctx|Stream|Event)Synchronize*", BW_SYNC_CALL, .blocks = true},
+    {"cuMem@(HostAlloc|AllocHost|HostRegister)*", BW_ALLOCATE_CALL, .memory = BW_PINNED},
+    {"cuMem@(FreeHost|HostUnregister)", BW_FREE_CALL, .memory = BW_PINNED},
+    {"cuMem@(Alloc_v2|AllocPitch_v2|Create)", BW_ALLOCATE_CALL, .memory = BW_DEVICE_MEMORY},
+    {"cuMem@(Free_v2|Release)", BW_FREE_CALL, .memory = BW_DEVICE_MEMORY},
+    {"cuMemAllocManaged", ONLY_NOTED, .memory = BW_MANAGED},
+    {"cu@(Launch?(Cooperative)Kernel|MemsetD)*", LAUNCH, .on_gpu = true},
+    {"cuGraphLaunch*", GRAPH_LAUNCH, .on_gpu = true},
+    {"cuGraph@(Instantiate|Clone|ExecUpdate|Add@(Kernel|Memset|Empty|ChildGraph)Node)*", GRAPH_CALL,
+     .on_gpu = true},
 };
 
 static struct {
@@ -38,10 +43,12 @@ static struct {
     int (*get_name)(char *, int, int);
     int (*get_address)(char *, int, int);
     _Atomic uint8_t cards[BW_MOST_USED_CARDS]; /* each index plus 1, once it is known */
+    atomic_uint card_count;
     /* The latest calls that queued work, by a hash of their ids. */
     struct launch {
         _Atomic uint64_t id_and_thread, queued_at;
         _Atomic uint16_t call_site;
+        atomic_bool is_graph;
     } launches[1 << LAUNCH_BITS];
 } calls;
 
@@ -50,7 +57,7 @@ static _Thread_local struct {
     int depth; /* the driver may call itself */
     uint32_t context;
     uint8_t card;
-    bool has_card;
+    bool has_card, in_on_gpu_call;
 } thread;
 
 /* Processes may number the GPUs differently. The driver answers only once it has started. */
@@ -65,7 +72,8 @@ uint8_t bw_card_of_device(uint32_t device) {
             return BW_UNKNOWN_CARD;
         if (calls.get_address(pci, sizeof pci - 1, (int)device) != 0)
             pci[0] = '\0';
-        calls.cards[device] = (uint8_t)(1 + bw_enter_card(&name, pci, (int)device));
+        uint8_t card = bw_enter_card(&name, pci, (int)device);
+        calls.card_count += !atomic_exchange(&calls.cards[device], (uint8_t)(card + 1));
     }
     return (uint8_t)(calls.cards[device] - 1);
 }
@@ -90,6 +98,7 @@ static void keep_launch(uint32_t id, bw_program_event kernel) {
     struct launch *launch = launch_of(id);
     atomic_store_explicit(&launch->queued_at, kernel.queued_at, memory_order_relaxed);
     atomic_store_explicit(&launch->call_site, kernel.call_site, memory_order_relaxed);
+    atomic_store_explicit(&launch->is_graph, kernel.is_graph, memory_order_relaxed);
     atomic_store_explicit(&launch->id_and_thread, (uint64_t)id << 32 | kernel.launcher,
                           memory_order_release);
 }
@@ -102,7 +111,8 @@ bw_program_event bw_find_launch(uint32_t id) {
     return (bw_program_event){.kind = BW_KERNEL_RAN,
                               .queued_at = launch->queued_at,
                               .launcher = (uint32_t)known,
-                              .call_site = launch->call_site};
+                              .call_site = launch->call_site,
+                              .is_graph = launch->is_graph};
 }
 
 static void end_call(const struct meaning *meaning, const bw_cupti_call *call) {
@@ -122,22 +132,21 @@ static void end_call(const struct meaning *meaning, const bw_cupti_call *call) {
                                                    .call_site = ended.call_site});
 }
 
-/* A kernel is queued when its launch returns. A graph's kernels start while its launch goes on. */
-static void take_call(void *argument, uint32_t domain, uint32_t number, const bw_cupti_call *call) {
-    const struct meaning *meaning =
-        domain == CUPTI_DRIVER_CALLS && number < MOST_CALLS ? calls.meanings[number] : NULL;
-    (void)argument;
-    if (!meaning)
-        return;
-    if (meaning->kind == LAUNCH || meaning->kind == GRAPH_LAUNCH) {
-        if (call->returning == (meaning->kind == LAUNCH))
-            keep_launch(call->call, bw_note_launch());
-        return;
+/* A kernel is queued when its launch returns. A graph's kernels start while its launch goes on, and
+ * its copies have no call of their own. */
+static void take_call(const struct meaning *meaning, const bw_cupti_call *call) {
+    thread.in_on_gpu_call = meaning->on_gpu && !call->returning;
+    if (meaning->kind == LAUNCH && call->returning)
+        keep_launch(call->call, bw_note_launch(false));
+    if (meaning->kind == GRAPH_LAUNCH && !call->returning) {
+        bw_program_event graph = bw_note_launch(!bw_graphs_are_whole());
+        graph.is_graph = true;
+        keep_launch(call->call, graph);
     }
-    if (meaning->kind == ONLY_NOTED) {
+    if (meaning->kind == ONLY_NOTED)
         bw_open_event_buffer()->uses |= BW_USES_MANAGED;
+    if (meaning->kind >= BW_EVENT_KINDS)
         return;
-    }
     if (!call->returning && thread.depth++ == 0)
         thread.call = bw_begin_call();
     if (meaning->kind == BW_COPY_CALL || meaning->kind == BW_SYNC_CALL)
@@ -146,13 +155,24 @@ static void take_call(void *argument, uint32_t domain, uint32_t number, const bw
         end_call(meaning, call);
 }
 
+/* CUPTI gives every new node the type of a kernel, so only the call that creates it tells what it
+ * is. With a second GPU, a copy between device pointers may cross a link. */
+static void take_callback(void *argument, uint32_t domain, uint32_t number, const void *data) {
+    (void)argument;
+    if (domain == CUPTI_DRIVER_CALLS && number < MOST_CALLS && calls.meanings[number])
+        take_call(calls.meanings[number], data);
+    else if (domain == CUPTI_RESOURCES && number == CUPTI_GRAPH_NODE_CREATED &&
+             (!thread.in_on_gpu_call || calls.card_count > 1))
+        bw_record_graphs_by_node();
+}
+
 int bw_subscribe_to_calls(const bw_cupti *cupti, void **subscriber) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     calls.cupti = cupti;
     if (driver && bw_look_up(driver, "cuDeviceGetUuid_v2", &calls.get_uuid) &&
         bw_look_up(driver, "cuDeviceGetName", &calls.get_name))
         (void)bw_look_up(driver, "cuDeviceGetPCIBusId", &calls.get_address); /* it stays NULL */
-    int result = cupti->subscribe(subscriber, take_call, NULL);
+    int result = cupti->subscribe(subscriber, take_callback, NULL);
     for (uint32_t number = 1; result == CUPTI_OK && number < MOST_CALLS; number++) {
         const char *name = NULL;
         if (cupti->callback_name(CUPTI_DRIVER_CALLS, number, &name) != CUPTI_OK || !name)

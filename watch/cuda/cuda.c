@@ -2,6 +2,7 @@
  * process that starts CUDA, and CUPTI then hands it a record of every kernel and copy. */
 #include "watch/call_sites.h"
 #include "watch/cuda/calls.h"
+#include "watch/cuda/graphs.h"
 #include "watch/libraries.h"
 #include "watch/threads.h"
 
@@ -110,6 +111,13 @@ static void record_kernel(const bw_cupti_kernel *record, uint64_t offset) {
     record_work(event, record->start, record->end, offset);
 }
 
+static void record_graph(const bw_cupti_graph *record, uint64_t offset) {
+    bw_program_event event = bw_find_launch(record->call);
+    event.stream = record->stream;
+    event.card = bw_card_of_device(record->device);
+    record_work(event, record->start, record->end, offset);
+}
+
 /* The caller holds `lending`. CUPTI may ask for a buffer only when it is flushed. */
 static void tell_what_is_held(void) {
     uint64_t oldest = recorder.flushed_at;
@@ -152,6 +160,8 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
             record_kernel(record, offset);
         else if (kind == CUPTI_KIND_COPY || kind == CUPTI_KIND_PEER_COPY || kind == CUPTI_KIND_FILL)
             record_copy(record, offset);
+        else if (kind == CUPTI_KIND_GRAPH)
+            record_graph(record, offset);
     }
     count_dropped(context, stream);
     pthread_mutex_lock(&recorder.lending);
@@ -205,6 +215,7 @@ void bw_leave_cupti(void) {
         return;
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         (void)recorder.cupti.disable(kinds[i]);
+    bw_record_graphs_by_node();
     (void)recorder.cupti.flush(CUPTI_FLUSH_FORCED);
     (void)recorder.cupti.unsubscribe(recorder.subscriber);
     bw_report_problem(
@@ -262,6 +273,8 @@ static void start_recording(void) {
             "CUPTI failed with %s, so CUDA's copies were not seen",
             cupti->result_text(result, &text) == CUPTI_OK && text ? text : "an unknown error");
     } else {
+        if (!bw_open_event_buffer()->wants_trace)
+            bw_record_graphs_whole(cupti, recorder.subscriber);
         recorder.pid = getpid();
         bw_set_open(true);
         if (atexit(stop_at_exit) != 0 || !start_flushing())

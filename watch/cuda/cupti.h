@@ -1,5 +1,5 @@
 /* The few parts of NVIDIA's CUPTI that the recorder uses. They are declared here, so that it builds
- * without a toolkit, and have not changed since CUDA 10. */
+ * without a toolkit, and have not changed since CUDA 10, or since they were added. */
 #ifndef BW_CUPTI_H
 #define BW_CUPTI_H
 
@@ -15,8 +15,11 @@ enum {
     CUPTI_KIND_FILL = 2,
     CUPTI_KIND_KERNEL = 10, /* the concurrent kind; the plain one serializes kernels */
     CUPTI_KIND_PEER_COPY = 22,
+    CUPTI_KIND_GRAPH = 51, /* since CUDA 11.7; it takes the place of the records of the nodes */
     CUPTI_FLUSH_FORCED = 1,
     CUPTI_DRIVER_CALLS = 1,
+    CUPTI_RESOURCES = 3,
+    CUPTI_GRAPH_NODE_CREATED = 13,
     CUPTI_FIRST_WITH_BATCHES = 26, /* the version of CUDA 12.8 */
 };
 
@@ -42,6 +45,12 @@ typedef struct __attribute__((packed)) {
     const char *name;
 } bw_cupti_kernel;
 
+typedef struct __attribute__((packed)) {
+    uint32_t kind, call;
+    uint64_t start, end;
+    uint32_t device, graph, context, stream;
+} bw_cupti_graph;
+
 typedef struct {
     uint32_t returning;
     const char *name;
@@ -55,7 +64,7 @@ typedef struct {
 typedef void bw_buffer_requested(uint8_t **buffer, size_t *bytes, size_t *most_records);
 typedef void bw_buffer_completed(void *context, uint32_t stream, uint8_t *buffer, size_t bytes,
                                  size_t used_bytes);
-typedef void bw_called(void *argument, uint32_t domain, uint32_t number, const bw_cupti_call *call);
+typedef void bw_called(void *argument, uint32_t domain, uint32_t number, const void *data);
 
 typedef struct {
     int (*register_callbacks)(bw_buffer_requested *, bw_buffer_completed *);

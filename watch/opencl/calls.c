@@ -22,7 +22,7 @@ static bw_program_event copy(bw_direction direction, bw_memory memory_kind, uint
 }
 
 static bw_program_event kernel(void) {
-    return bw_note_launch();
+    return bw_note_launch(false);
 }
 
 static bw_program_event named_kernel(cl_kernel which) {

@@ -1,20 +1,28 @@
 /* fewer-launches: the CPU cannot launch kernels as fast as the GPU finishes them. */
 #include "program/advice/kind.h"
 
+static double seconds_without_profiling(bw_late_gaps late) {
+    double kernels = fmin((late.count - late.graphs) * BW_PROFILED_LAUNCH_SECONDS,
+                          BW_PROFILED_LAUNCH_SHARE * late.seconds);
+    return late.seconds - kernels - late.graphs * BW_PROFILED_GRAPH_SECONDS;
+}
+
 static void estimate(bw_arena *arena, const bw_idle_list *idle, bw_estimate_list *found) {
     bw_estimate all = {0};
-    double count = 0;
+    bw_late_gaps late = {0};
     BW_EACH (entry, *idle) {
-        if (entry->cause != BW_IN_LAUNCH || !entry->recurs || entry->late_seconds <= 0)
+        double seconds = seconds_without_profiling(entry->late);
+        if (entry->cause != BW_IN_LAUNCH || !entry->recurs || seconds <= 0)
             continue;
-        double profiling = fmin(entry->late_count * BW_PROFILED_LAUNCH_SECONDS,
-                                BW_PROFILED_LAUNCH_SHARE * entry->late_seconds);
-        bw_add_idle_time(arena, &all, entry, entry->late_seconds - profiling);
-        count += entry->late_count;
+        bw_add_idle_time(arena, &all, entry, seconds);
+        late = bw_add_late_gaps(late, entry->late, 1);
     }
-    all.cause =
-        bw_format(arena, "The GPU waits for the CPU to launch each of %.0f kernels.", count);
-    if (count >= BW_LEAST_REPEATS)
+    bool has_graphs = late.graphs >= BW_LEAST_REPEATS;
+    all.cause = bw_format(arena, "The GPU waits for the CPU to launch each of %.0f kernels%s.",
+                          late.count, has_graphs ? " or CUDA graphs" : "");
+    if (has_graphs)
+        all.fix = "Use larger batches, or capture more of the work in each graph";
+    if (late.count >= BW_LEAST_REPEATS)
         BW_PUSH(arena, *found, all);
 }
 

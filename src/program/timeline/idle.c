@@ -77,8 +77,8 @@ static void add_short_gap(bw_idle *idle, process_state *p, const bw_program_even
                    bw_seconds_between(next->queued_at, p->cursor) < BW_LAUNCH_LATENCY_SECONDS;
     p->launches.seconds += seconds;
     p->launches.count++;
-    p->launches.late_seconds += is_late ? seconds : 0;
-    p->launches.late_count += is_late;
+    p->launches.late =
+        bw_add_late_gaps(p->launches.late, (bw_late_gaps){seconds, 1, next->is_graph}, is_late);
     bw_extend(&p->launches.extent, bw_extent_at(p->cursor, p->busy));
     if (p->samples.has_stacks)
         stack = p->samples.count && p->samples.items->moment < next->start

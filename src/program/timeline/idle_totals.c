@@ -89,8 +89,7 @@ static void add_epoch(epoch_sum *sum, epoch_sum more) {
 void bw_add_idle_sum(bw_idle_sum *sum, const bw_idle_sum *more) {
     sum->seconds += more->seconds;
     sum->count += more->count;
-    sum->late_seconds += more->late_seconds;
-    sum->late_count += more->late_count;
+    sum->late = bw_add_late_gaps(sum->late, more->late, 1);
     sum->starts += more->starts;
     sum->squared_starts += more->squared_starts;
     bw_extend(&sum->extent, more->extent);
@@ -105,8 +104,8 @@ void bw_add_idle_piece(bw_idle_totals *totals, const bw_idle_piece *piece) {
     total *t = &totals->items[find_total(totals, piece)];
     double count = t->own_gap == piece->gap ? 0 : piece->count;
     t->own_gap = piece->gap;
-    bw_add_idle_sum(&t->own, &(bw_idle_sum){piece->seconds, count, piece->late_seconds,
-                                            piece->late_count, .extent = piece->extent});
+    bw_add_idle_sum(&t->own,
+                    &(bw_idle_sum){piece->seconds, count, piece->late, .extent = piece->extent});
     for (uint8_t epoch = epoch_of(piece->extent.last_busy); t->epoch < epoch;) {
         epoch_sum *oldest = &t->epochs[++t->epoch % EPOCHS];
         add_epoch(&t->earlier, *oldest);
@@ -135,12 +134,9 @@ static bw_idle_sum early_part(const total *t, bw_period period) {
     if (early.seconds <= 0)
         return (bw_idle_sum){0};
     double share = early.seconds / t->own.seconds;
-    return (bw_idle_sum){early.seconds,
-                         early.count,
-                         share * t->own.late_seconds,
-                         share * t->own.late_count,
-                         .starts = early.starts,
-                         .squared_starts = early.squared_starts};
+    return (bw_idle_sum){early.seconds, early.count,
+                         bw_add_late_gaps((bw_late_gaps){0}, t->own.late, share),
+                         .starts = early.starts, .squared_starts = early.squared_starts};
 }
 
 /* What is left at a total, of its own and of those below it that are no groups. */

@@ -2,6 +2,7 @@
 #ifndef BW_IDLE_TOTALS_H
 #define BW_IDLE_TOTALS_H
 
+#include "model/program.h"
 #include "program/timeline/extent.h"
 #include "program/timeline/stacks.h"
 
@@ -14,11 +15,12 @@ typedef struct {
     uint64_t gap;      /* numbers the gap that it is in */
     bw_extent extent;  /* of the starts of its gaps */
     double seconds, count;
-    double late_seconds, late_count; /* before a kernel that was not queued yet */
+    bw_late_gaps late;
 } bw_idle_piece;
 
 typedef struct {
-    double seconds, count, late_seconds, late_count;
+    double seconds, count;
+    bw_late_gaps late;
     bw_extent extent;
     double starts, squared_starts; /* of its gaps in seconds, each weighted by its length */
 } bw_idle_sum;
