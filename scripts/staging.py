@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
@@ -24,6 +25,7 @@ GROUPS: list[dict[str, float]] = [
 # Where the driver is fast, the link is the limit. Then it is enough to come near these pinned copies.
 PINNED = {"256 MiB to the GPU": "256 MiB pinned to the GPU", "256 MiB to the host": "256 MiB pinned to the host"}
 PINNED_SHARE = 0.8
+ROUND_SECONDS = 0.6
 
 
 def time_piece(process: subprocess.Popen[str], name: str) -> float:
@@ -32,15 +34,22 @@ def time_piece(process: subprocess.Popen[str], name: str) -> float:
     return float(process.stdout.readline())
 
 
-def time_pair(pair: list[subprocess.Popen[str]], name: str, order: int) -> list[float]:
-    """Whichever runs second finds the GPU as the other has left it, so the order alternates."""
-    return [time_piece(process, name) for process in pair[::order]][::order]
+def time_turns(pair: list[subprocess.Popen[str]], name: str, rounds: int) -> list[list[float]]:
+    """Whichever runs second finds the GPU as the other has left it, so the order alternates. On a
+    shared host, even pinned copies dip by 7% for a moment, so short work gets more turns."""
+    turns: list[list[float]] = []
+    end = time.monotonic() + rounds * ROUND_SECONDS
+    while len(turns) < rounds or time.monotonic() < end:
+        order = 1 if len(turns) % 2 else -1
+        turns.append([time_piece(process, name) for process in pair[::order]][::order])
+    return turns
 
 
 def measure_group(group: dict[str, float], pair: list[subprocess.Popen[str]], record: Path, rounds: int) -> None:
     saved = 0.0
     for name, least in group.items():
-        first, *turns = (time_pair(pair, name, -1 if turn % 2 else 1) for turn in range(1 + rounds))
+        first = [time_piece(process, name) for process in pair]
+        turns = time_turns(pair, name, rounds)
         alone, staged = (median(seconds) for seconds in zip(*turns))
         if name in PINNED:
             least = min(least, PINNED_SHARE * alone / median(time_piece(pair[0], PINNED[name]) for _ in range(rounds)))

@@ -12,7 +12,8 @@
 enum {
     MOST_HELPERS = 64,
     BYTES_PER_THREAD = 512 << 10,
-    SPINNING_NANOSECONDS = 100000, /* about what it takes to wake one */
+    /* An upload's last chunks take this long to cross, and then the next copy may need them. */
+    SPINNING_NANOSECONDS = 300000,
 };
 
 typedef struct {

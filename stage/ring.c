@@ -17,7 +17,7 @@ enum {
     LEAST_GRAIN_BYTES = 64 << 10,
     MOST_GRAINS = 16,              /* of a chunk */
     LEAST_CHUNK_BYTES = 512 << 10, /* smaller ones leave the link idle between them */
-    LEAST_CHUNKS = 16,             /* nothing overlaps the first chunk or the last */
+    LEAST_CHUNKS = 8,              /* nothing overlaps the first chunk or the last */
     SPINS_BEFORE_YIELDING = 2000,
 };
 
