@@ -84,7 +84,10 @@ def offload() -> Work:
 
     model = language_model("llama", num_hidden_layers=4, hidden_size=4096, intermediate_size=11008, vocab_size=8192).eval().bfloat16()
     torch.backends.cuda.enable_cudnn_sdp(False)
-    cpu_offload(model.cpu(), torch.device("cuda"))
+    model.to_empty(device="cpu")  # a download would be staged too, and its saving is not timed
+    for tensor in *model.parameters(), *model.buffers():
+        tensor.data.fill_(0.01)
+    cpu_offload(model, torch.device("cuda"))
     prompt = torch.ones(1, 8, dtype=torch.long, device="cuda")
     return lambda: model.generate(prompt, min_new_tokens=3, max_new_tokens=3, pad_token_id=0).shape
 
