@@ -1,4 +1,4 @@
-/* A program for scripts/benchmark that uploads, computes and downloads in one stream, or as mended
+/* A program for scripts/benchmark that uploads, computes and downloads in one stream, or as fixed
  * in three. It is used as those of programs.py are. */
 #include <chrono>
 #include <cstdio>
@@ -21,7 +21,7 @@ __global__ void churn(float *values) {
 
 int main(int argc, char **argv) {
     const size_t bytes = 64 << 20;
-    const int streams = argc > 2 && strcmp(argv[2], "mended") == 0 ? 3 : 1;
+    const int streams = argc > 2 && strcmp(argv[2], "fixed") == 0 ? 3 : 1;
     float *host[3], *device[3];
     cudaStream_t stream[3];
     puts("ready");
