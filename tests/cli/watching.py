@@ -44,7 +44,9 @@ class Watch(Case):
         outcome = self.run_bwtest("--sysfs=sys", "--output=r.json", *before, "--", *command, **more)
         outcome.report = " ".join(outcome.err.split())
         outcome.program = json.loads((self.dir / "r.json").read_text())["program"]
-        outcome.advice = {advice["id"]: advice for advice in outcome.program["advice"]}
+        outcome.advice = {}
+        for advice in outcome.program["advice"]:  # host-work may come twice, and its best comes first
+            outcome.advice.setdefault(advice["id"], advice)
         outcome.kinds = {
             (t["device"], t["direction"], t["memory"]): (t["count"], t["bytes"])
             for t in outcome.program["transfers"]
