@@ -162,6 +162,8 @@
 #define BW_PROFILED_LAUNCH_SHARE 0.5
 /* What it adds to the launch of a CUDA graph. */
 #define BW_PROFILED_GRAPH_SECONDS 4e-6
+/* From this share of its launches, a program already has its step in a CUDA graph. */
+#define BW_GRAPH_LAUNCH_SHARE 0.1
 /* A library function gets an entry of its own from this share of the period. */
 #define BW_OWN_ENTRY_SHARE 0.05
 /* Start-up and shutdown each take this share of the busy time, and less than this of the period. */

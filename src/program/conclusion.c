@@ -8,9 +8,11 @@
 #include <inttypes.h>
 
 static void explain_idle_time(bw_arena *arena, const bw_program *program, bw_texts *sentences) {
-    double blocked = 0, once = 0, period = program->kernel_seconds + program->idle_seconds;
+    double blocked = 0, launches = 0, once = 0;
+    double period = program->kernel_seconds + program->idle_seconds;
     BW_EACH (entry, program->idle) {
         blocked += entry->recurs && entry->cause == BW_BLOCKED ? entry->seconds : 0;
+        launches += entry->recurs && entry->cause == BW_IN_LAUNCH ? entry->seconds : 0;
         once += entry->recurs ? 0 : entry->seconds;
     }
     if (bw_is_worth_saving(blocked, period))
@@ -18,6 +20,13 @@ static void explain_idle_time(bw_arena *arena, const bw_program *program, bw_tex
                 bw_format(arena,
                           "For %s the program waited, and bwtest cannot tell whether it had to.",
                           bw_time_text(arena, blocked)));
+    if (bw_is_worth_saving(launches, period))
+        BW_PUSH(
+            arena, *sentences,
+            bw_format(
+                arena,
+                "Gaps under 1 ms took %s, and bwtest cannot tell them from the GPU's own delays or the cost of profiling.",
+                bw_time_text(arena, launches)));
     if (bw_is_worth_saving(once, period))
         BW_PUSH(arena, *sentences,
                 bw_format(arena,

@@ -111,6 +111,8 @@ class Causes(Idle):
         self.assertLess(outcome.advice["fewer-launches"]["seconds_saved"], sum(e["seconds"] for e in outcome.idle if e["cause"] == "launch"))
         outcome = self.profile("launch(50)\nfor _ in range(50): launch(0.002, 2000)\ncuda.sim_synchronize()", sim="cupti-no-graphs")
         self.assertEqual((outcome.advice, outcome.idle[0]["cause"]), ({}, "launch"))
+        self.assertIn("the GPU's own delays", outcome.report)
+        self.assertNotIn("own delays", self.profile("for _ in range(50): launch(8)\ncuda.sim_synchronize()").report)
 
     def test_start_up_and_shutdown_do_not_recur(self):
         code = f"def first(ms=200): {SPIN}\ndef last(ms=100): {SPIN}\nstep(1); first(); step(300); last(); step(1)"
@@ -154,10 +156,11 @@ class Graphs(Idle):
         (copies,) = (entry for entry in outcome.idle if entry["cause"] == "transfer")
         self.assertEqual((copies["site"]["function"], copies["count"]), ("launch", 20))
 
-    def test_small_ones_are_not_told_to_capture_a_graph(self):
-        for count in 1, 2:
-            advice = self.profile(f"def work(ms=0.1): {SPIN}\nfor _ in range(3000): launch(0.002, {count}); work()").advice["fewer-launches"]
-            self.assertEqual(["or CUDA graphs" in advice["cause"], "in each graph" in advice["message"]], [count > 1] * 2)
+    def test_a_loop_of_graphs_is_not_told_to_capture_one(self):
+        for every, has_graphs in (1, True), (2, True), (300, False):
+            loop = f"for turn in range(3000): launch(0.002, 1 if turn % {every} else 2); work()"
+            advice = self.profile(f"def work(ms=0.1): {SPIN}\n{loop}").advice["fewer-launches"]
+            self.assertEqual(["or CUDA graphs" in advice["cause"], "in each graph" in advice["message"]], [has_graphs] * 2)
 
 
 @needs_cupti

@@ -173,6 +173,8 @@ void sim_launch(long nanoseconds, int count, bool overlaps, long upload_nanoseco
         add((any_record){.graph = {.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
                                    .start = first + GAP_NANOSECONDS,
                                    .end = state.busy_until,
+                                   .graphId = 7,
+                                   .contextId = 9,
                                    .correlationId = id}});
 }
 

@@ -17,7 +17,7 @@ static void estimate(bw_arena *arena, const bw_idle_list *idle, bw_estimate_list
         bw_add_idle_time(arena, &all, entry, seconds);
         late = bw_add_late_gaps(late, entry->late, 1);
     }
-    bool has_graphs = late.graphs >= BW_LEAST_REPEATS;
+    bool has_graphs = late.graphs >= BW_GRAPH_LAUNCH_SHARE * late.count;
     all.cause = bw_format(arena, "The GPU waits for the CPU to launch each of %.0f kernels%s.",
                           late.count, has_graphs ? " or CUDA graphs" : "");
     if (has_graphs)
